@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * On an M1, memory-bound jobs take twice as long while the CPU clusters idle at
+ * a low frequency, which is what they do under a driver that sleeps.
+ */
+
+#include <linux/cpufreq.h>
+#include <linux/pm_qos.h>
+
+#include <drm/drm_managed.h>
+
+#include "ane_device.h"
+
+/* Long enough to span the gaps between the jobs of one inference. */
+#define ANE_BOOST_HOLD_MS	100
+
+struct ane_boost_request {
+	struct cpufreq_policy *policy;
+	struct freq_qos_request qos;
+};
+
+static void ane_boost_raise(struct ane_boost *boost)
+{
+	unsigned int cpu;
+
+	for_each_possible_cpu(cpu) {
+		struct ane_boost_request *request = &boost->requests[cpu];
+		struct cpufreq_policy *policy;
+
+		if (request->policy)
+			continue;
+
+		policy = cpufreq_cpu_get(cpu);
+		if (!policy)
+			continue;
+
+		if (cpu == cpumask_first(policy->related_cpus) &&
+		    freq_qos_add_request(&policy->constraints, &request->qos, FREQ_QOS_MIN,
+					 policy->cpuinfo.max_freq) >= 0)
+			request->policy = policy;
+		else
+			cpufreq_cpu_put(policy);
+	}
+}
+
+static void ane_boost_lower(struct ane_boost *boost)
+{
+	unsigned int cpu;
+
+	for_each_possible_cpu(cpu) {
+		struct ane_boost_request *request = &boost->requests[cpu];
+
+		if (!request->policy)
+			continue;
+
+		freq_qos_remove_request(&request->qos);
+		cpufreq_cpu_put(request->policy);
+		request->policy = NULL;
+	}
+}
+
+static void ane_boost_work(struct work_struct *work)
+{
+	struct ane_device *ane = container_of(work, struct ane_device, boost.work.work);
+	unsigned long hold = msecs_to_jiffies(ANE_BOOST_HOLD_MS);
+	struct ane_boost *boost = &ane->boost;
+
+	/* Cleared first, so that a job that starts after the test below queues us again. */
+	atomic_xchg(&boost->wanted, 0);
+
+	if (!READ_ONCE(ane->engine.job) &&
+	    time_after_eq(jiffies, READ_ONCE(boost->last_busy) + hold)) {
+		ane_boost_lower(boost);
+		return;
+	}
+
+	atomic_set(&boost->wanted, 1);
+	ane_boost_raise(boost);
+	queue_delayed_work(system_dfl_wq, &boost->work, hold / 2);
+}
+
+void ane_boost_touch(struct ane_device *ane)
+{
+	WRITE_ONCE(ane->boost.last_busy, jiffies);
+}
+
+void ane_boost_request(struct ane_device *ane)
+{
+	ane_boost_touch(ane);
+	if (!atomic_xchg(&ane->boost.wanted, 1))
+		queue_delayed_work(system_dfl_wq, &ane->boost.work, 0);
+}
+
+int ane_boost_init(struct ane_device *ane)
+{
+	struct ane_boost *boost = &ane->boost;
+
+	INIT_DELAYED_WORK(&boost->work, ane_boost_work);
+	boost->requests = drmm_kcalloc(&ane->drm, nr_cpu_ids, sizeof(*boost->requests), GFP_KERNEL);
+
+	return boost->requests ? 0 : -ENOMEM;
+}
+
+void ane_boost_fini(struct ane_device *ane)
+{
+	disable_delayed_work_sync(&ane->boost.work);
+	ane_boost_lower(&ane->boost);
+}

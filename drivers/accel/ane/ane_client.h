@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+#ifndef ANE_CLIENT_H
+#define ANE_CLIENT_H
+
+#include <linux/kref.h>
+#include <linux/mutex.h>
+#include <linux/wait.h>
+#include <linux/xarray.h>
+
+#include <drm/gpu_scheduler.h>
+
+struct ane_device;
+struct drm_device;
+struct drm_file;
+struct drm_printer;
+
+/* The id of the client that holds the firmware's memory, and has no file. DRM's start at 1. */
+#define ANE_CLIENT_FIRMWARE	0
+
+/**
+ * struct ane_client - An open file, for as long as anything of its is in use
+ * @ref: Held by the file, its mappings and its jobs.
+ * @ane: The device.
+ * @id: The DRM client's id, or %ANE_CLIENT_FIRMWARE.
+ * @vm: Its address space.
+ * @spare: A zeroed page that follows each of its buffers.
+ * @lock: Guards @pinned_size and @buffers.
+ * @pinned_size: Bytes in its mappings.
+ * @buffers: Their number.
+ * @programs: Its programs, by id.
+ * @submit_chain: The chain buffer that SUBMIT reuses. A call takes it with xchg().
+ * @entity: Its queue.
+ * @push_lock: Keeps the order of its fences that of its queue.
+ * @queued: Its jobs that went through the queue and have not ended.
+ * @room: Woken when @queued drops.
+ * @busy_ns: Engine time of its jobs.
+ */
+struct ane_client {
+	struct kref ref;
+	struct ane_device *ane;
+	u64 id;
+	struct ane_vm *vm;
+	struct ane_bo *spare;
+
+	spinlock_t lock; /* guards pinned_size and buffers */
+	u64 pinned_size;
+	u32 buffers;
+
+	struct xarray programs;
+	struct ane_program *submit_chain;
+
+	struct drm_sched_entity entity;
+	struct mutex push_lock; /* held from arming a job until it is pushed */
+	atomic_t queued;
+	wait_queue_head_t room;
+	atomic64_t busy_ns;
+};
+
+struct ane_client *ane_client_create(struct ane_device *ane, u64 id);
+void ane_client_put(struct ane_client *client);
+bool ane_client_has_room(struct ane_client *client, size_t size);
+int ane_client_charge(struct ane_client *client, size_t size);
+void ane_client_uncharge(struct ane_client *client, size_t size);
+
+int ane_client_open(struct drm_device *drm, struct drm_file *file);
+void ane_client_close(struct drm_device *drm, struct drm_file *file);
+void ane_client_show_fdinfo(struct drm_printer *p, struct drm_file *file);
+
+static inline struct ane_client *ane_client_get(struct ane_client *client)
+{
+	kref_get(&client->ref);
+	return client;
+}
+
+#endif

@@ -1,0 +1,331 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * Apple Neural Engine: probe, remove, and the node's entry points.
+ */
+
+#include <linux/module.h>
+#include <linux/of.h>
+#include <linux/platform_device.h>
+
+#include <drm/drm_accel.h>
+#include <drm/drm_drv.h>
+#include <drm/drm_ioctl.h>
+
+#include "ane_client.h"
+#include "ane_device.h"
+#include "ane_gem.h"
+#include "ane_job.h"
+#include "ane_status.h"
+
+#define ANE_DESCRIPTION		"Apple Neural Engine driver"
+
+/* An Ultra's second die, which has never run anything, is this far above the first. */
+#define ANE_DIE_STRIDE		0x2000000000ULL
+
+bool ane_bringup;
+module_param_named(bringup, ane_bringup, bool, 0444);
+MODULE_PARM_DESC(bringup,
+		 "Do as the drivers tested on Macs do: no isolation, no private chain, no sleeping (taints)");
+
+unsigned int ane_timeout_ms;
+module_param_named(timeout_ms, ane_timeout_ms, uint, 0644);
+MODULE_PARM_DESC(timeout_ms, "The deadline of every job (default: 0, each client's choice)");
+
+static const struct drm_ioctl_desc ane_ioctls[] = {
+	DRM_IOCTL_DEF_DRV(ANE_BO_INIT, ane_bo_init_ioctl, DRM_RENDER_ALLOW),
+	DRM_IOCTL_DEF_DRV(ANE_BO_FREE, ane_bo_free_ioctl, DRM_RENDER_ALLOW),
+	DRM_IOCTL_DEF_DRV(ANE_SUBMIT, ane_submit_ioctl, DRM_RENDER_ALLOW),
+	DRM_IOCTL_DEF_DRV(ANE_QUERY, ane_query_ioctl, DRM_RENDER_ALLOW),
+	DRM_IOCTL_DEF_DRV(ANE_PROGRAM_CREATE, ane_program_create_ioctl, DRM_RENDER_ALLOW),
+	DRM_IOCTL_DEF_DRV(ANE_PROGRAM_DESTROY, ane_program_destroy_ioctl, DRM_RENDER_ALLOW),
+	DRM_IOCTL_DEF_DRV(ANE_RUN, ane_run_ioctl, DRM_RENDER_ALLOW),
+};
+
+/*
+ * The core lets an accel node make the calls of a display's primary node, some of
+ * which follow a master that it does not have. Hold it to a render node's rules.
+ */
+static long ane_ioctl(struct file *filp, unsigned int cmd, unsigned long arg)
+{
+	unsigned int flags;
+
+	if (DRM_IOCTL_TYPE(cmd) == DRM_IOCTL_BASE && drm_ioctl_flags(DRM_IOCTL_NR(cmd), &flags) &&
+	    !(flags & DRM_RENDER_ALLOW))
+		return -EACCES;
+
+	return drm_ioctl(filp, cmd, arg);
+}
+
+/* No compat_ioctl: these chips run no 32-bit code, and it would get around the rule above. */
+static const struct file_operations ane_fops = {
+	.owner = THIS_MODULE,
+	.open = accel_open,
+	.release = drm_release,
+	.unlocked_ioctl = ane_ioctl,
+	.poll = drm_poll,
+	.read = drm_read,
+	.llseek = noop_llseek,
+	.mmap = drm_gem_mmap,
+	.show_fdinfo = drm_show_fdinfo,
+	.fop_flags = FOP_UNSIGNED_OFFSET,
+};
+
+static const struct drm_driver ane_drm_driver = {
+	.driver_features = DRIVER_COMPUTE_ACCEL | DRIVER_GEM | DRIVER_SYNCOBJ |
+			   DRIVER_SYNCOBJ_TIMELINE,
+	.open = ane_client_open,
+	.postclose = ane_client_close,
+	.show_fdinfo = ane_client_show_fdinfo,
+	.gem_create_object = ane_gem_create_object,
+	.gem_prime_import = ane_gem_import,
+	.gem_prime_import_sg_table = ane_gem_import_sg_table,
+	.ioctls = ane_ioctls,
+	.num_ioctls = ARRAY_SIZE(ane_ioctls),
+	.fops = &ane_fops,
+	.name = ANE_DRIVER_NAME,
+	.desc = ANE_DESCRIPTION,
+	/* Existing libraries read other major versions as other interfaces. */
+	.major = 1,
+	.minor = 1,
+};
+
+/* By the machine's compatible, since the engine's is one for all of T600x. */
+static const struct of_device_id ane_socs[] = {
+	{ .compatible = "apple,t8103", .data = &ane_soc_t8103 },
+	{ .compatible = "apple,t6000", .data = &ane_soc_t6000 },
+	{ .compatible = "apple,t6001", .data = &ane_soc_t6001 },
+	{ .compatible = "apple,t6002", .data = &ane_soc_t6002 },
+	{ .compatible = "apple,t8112", .data = &ane_soc_t8112 },
+	{ .compatible = "apple,t6020", .data = &ane_soc_t6020 },
+	{ .compatible = "apple,t6021", .data = &ane_soc_t6021 },
+	{ .compatible = "apple,t6022", .data = &ane_soc_t6022 },
+	{}
+};
+
+static void ane_iounmap(void *regs)
+{
+	iounmap((void __iomem __force *)regs);
+}
+
+/*
+ * Maps a window that others may have requested all or part of. Always non-posted,
+ * whatever the tree says: a posted write resets the SoC.
+ */
+void __iomem *ane_ioremap_shared(struct ane_device *ane, const struct resource *res)
+{
+	void __iomem *regs = ioremap_np(res->start, resource_size(res));
+
+	if (!regs || devm_add_action_or_reset(ane->dev, ane_iounmap, (void __force *)regs))
+		return NULL;
+
+	return regs;
+}
+
+static int ane_check_platform(struct platform_device *pdev, const struct ane_soc *soc)
+{
+	struct resource *res = platform_get_resource(pdev, IORESOURCE_MEM, 0);
+	struct device *dev = &pdev->dev;
+
+	if (!IS_ENABLED(CONFIG_PAGE_SIZE_16KB))
+		return dev_err_probe(dev, -ENODEV,
+				     "the engine's IOMMU needs a kernel with 16 KiB pages, not %lu KiB\n",
+				     PAGE_SIZE / SZ_1K);
+	if (!soc)
+		return dev_err_probe(dev, -ENODEV, "this chip is not supported\n");
+	if (res && res->start >= ANE_DIE_STRIDE) {
+		dev_info(dev, "leaving the second die's engine alone\n");
+		return -ENODEV;
+	}
+
+	return 0;
+}
+
+/* Everything that needs no power, and that the DRM device's release undoes. */
+static int ane_init_software(struct ane_device *ane)
+{
+	int ret;
+
+	ret = ane_dart_init(ane) ?: ane_gem_init(ane);
+	if (ret)
+		return ret;
+
+	ane_iommu_init(ane);
+	ane_recovery_init(ane);
+	ane_coredump_init(ane);
+
+	return ane->backend->init(ane) ?: ane_engine_init(ane) ?: ane_queue_init(ane) ?:
+	       ane_boost_init(ane);
+}
+
+static int ane_claim_hardware(struct ane_device *ane)
+{
+	int ret;
+
+	ACQUIRE(ane_pm, pm)(ane);
+	ret = ACQUIRE_ERR(ane_pm, &pm);
+	if (ret)
+		return dev_err_probe(ane->dev, ret, "can't power the engine on\n");
+
+	ret = ane_iommu_claim(ane);
+	return ret ? dev_err_probe(ane->dev, ret, "can't claim the DARTs\n") : 0;
+}
+
+/* Waits for the running job, and makes all others fail. */
+static void ane_shut_down(struct ane_device *ane)
+{
+	scoped_guard(ane_engine, ane) {
+		if (ane->recovery.hung)
+			ane_recovery_reset(ane);
+		else
+			ane_engine_stop(ane);
+
+		WRITE_ONCE(ane->gone, true);
+	}
+
+	ane_pm_drain(ane);
+	ane_engine_fini(ane);
+	ane_recovery_fini(ane);
+	ane_coredump_flush(ane);
+	ane_boost_fini(ane);
+}
+
+static void ane_release_hardware(struct ane_device *ane)
+{
+	ane_shut_down(ane);
+
+	if (ane->backend->fini)
+		ane->backend->fini(ane);
+
+	if (ane->recovery.hung || ane->firmware_running) {
+		/* The DARTs stay claimed, which is how the next binding learns of this. */
+		dev_warn(ane->dev, "the engine is still wedged, so its memory is not freed\n");
+		if (ane->recovery.job)
+			ane_job_abandon(ane->recovery.job);
+		ane_iommu_abandon(ane);
+	} else {
+		ane_iommu_release(ane);
+	}
+
+	/* Taking the power from firmware that was not stopped has never been tried. */
+	if (ane->firmware_running)
+		ane_pm_abandon(ane);
+	else
+		ane_pm_fini(ane);
+}
+
+static int ane_probe(struct platform_device *pdev)
+{
+	const struct ane_soc *soc = of_machine_get_match_data(ane_socs);
+	struct ane_device *ane;
+	int ret;
+
+	ret = ane_check_platform(pdev, soc);
+	if (ret)
+		return ret;
+
+	ane = devm_drm_dev_alloc(&pdev->dev, &ane_drm_driver, struct ane_device, drm);
+	if (IS_ERR(ane))
+		return PTR_ERR(ane);
+
+	ane->dev = &pdev->dev;
+	ane->soc = soc;
+	ane->backend = soc->backend;
+	platform_set_drvdata(pdev, ane);
+
+	ret = ane_init_software(ane) ?: ane_pm_init(ane);
+	if (ret)
+		return ret;
+
+	ret = ane_claim_hardware(ane);
+	if (ret) {
+		ane_recovery_fini(ane);
+		ane_pm_fini(ane);
+		return ret;
+	}
+
+	ret = ane_sleep_init(ane) ?: drm_dev_register(&ane->drm, 0);
+	if (ret) {
+		ane_sleep_fini(ane);
+		ane_release_hardware(ane);
+		return ret;
+	}
+
+	ane_debugfs_init(ane);
+
+	if (ane->iommu.inherited) {
+		dev_warn(ane->dev, "the engine was left wedged\n");
+		guard(ane_engine)(ane);
+		ane_recovery_reset(ane);
+	}
+
+	return 0;
+}
+
+static void ane_remove(struct platform_device *pdev)
+{
+	struct ane_device *ane = platform_get_drvdata(pdev);
+
+	drm_dev_unplug(&ane->drm);
+	ane_sleep_fini(ane);
+	ane_release_hardware(ane);
+}
+
+static const struct of_device_id ane_of_match[] = {
+	{ .compatible = "apple,t8103-ane" },
+	{ .compatible = "apple,t6000-ane" },
+	{ .compatible = "apple,t8112-ane" },
+	{ .compatible = "apple,t6020-ane" },
+	{ .compatible = "apple,t6021-ane" },
+	{ .compatible = "apple,t6022-ane" },
+	{}
+};
+MODULE_DEVICE_TABLE(of, ane_of_match);
+
+static struct platform_driver ane_platform_driver = {
+	.probe = ane_probe,
+	.remove = ane_remove,
+	.driver_managed_dma = true,
+	.driver = {
+		.name = ANE_DRIVER_NAME,
+		.of_match_table = ane_of_match,
+		.pm = pm_ptr(&ane_pm_ops),
+		.dev_groups = ane_sysfs_groups,
+	},
+};
+
+static int __init ane_init(void)
+{
+	const struct ane_soc *soc = of_machine_get_match_data(ane_socs);
+	int ret;
+
+	if (ane_bringup)
+		add_taint(TAINT_USER, LOCKDEP_STILL_OK);
+
+	/* remove() can't refuse, so this is the only way to. */
+	if (soc && soc->backend->can_stop && !soc->backend->can_stop(soc))
+		ane_platform_driver.driver.suppress_bind_attrs = true;
+
+	ret = ane_job_module_init();
+	if (ret)
+		return ret;
+
+	ret = platform_driver_register(&ane_platform_driver);
+	if (ret)
+		ane_job_module_exit();
+
+	return ret;
+}
+module_init(ane_init);
+
+static void __exit ane_exit(void)
+{
+	platform_driver_unregister(&ane_platform_driver);
+	ane_job_module_exit();
+}
+module_exit(ane_exit);
+
+MODULE_DESCRIPTION(ANE_DESCRIPTION);
+MODULE_VERSION(ANE_VERSION);
+MODULE_SOFTDEP("pre: apple-dart");
+MODULE_IMPORT_NS("DMA_BUF");
+MODULE_LICENSE("Dual MIT/GPL");

@@ -1,0 +1,311 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * No driver has made the engine's interrupt work, so completion is polled: a
+ * short spin, then a timer. The timer and not the caller does the polling, so a
+ * caller that is killed, frozen or starved holds nobody up.
+ */
+
+#include <linux/delay.h>
+#include <linux/pm_runtime.h>
+
+#include <drm/drm_managed.h>
+
+#include "ane_client.h"
+#include "ane_device.h"
+#include "ane_job.h"
+
+/* Below this, a timer costs more than it saves. */
+#define ANE_SPIN_NS		(25 * NSEC_PER_USEC)
+#define ANE_SPIN_STEP_US	1
+
+#define ANE_STEP_MIN_NS		(5 * NSEC_PER_USEC)
+#define ANE_STEP_FIRST_NS	(200 * NSEC_PER_USEC)
+
+/* Each task posts an event, the FIFO holds at least 84, and a small task takes under 3 us. */
+#define ANE_EVENTS_PER_POLL	32U
+#define ANE_PACE_FIRST_NS	(ANE_EVENTS_PER_POLL * 3 * NSEC_PER_USEC)
+#define ANE_PACE_MAX_NS		NSEC_PER_MSEC
+
+void ane_engine_acquire(struct ane_device *ane)
+{
+	down(&ane->engine.owner);
+}
+
+/* For what must not begin while the system is going to sleep. Fails only if killed. */
+int ane_engine_acquire_awake(struct ane_device *ane)
+{
+	for (;;) {
+		int ret = wait_event_state(ane->pm.wait, !READ_ONCE(ane->pm.sleeping),
+					   (TASK_KILLABLE | TASK_FREEZABLE)) ?:
+			  down_killable(&ane->engine.owner);
+
+		if (ret || !READ_ONCE(ane->pm.sleeping))
+			return ret;
+
+		up(&ane->engine.owner);
+	}
+}
+
+void ane_engine_release(struct ane_device *ane)
+{
+	up(&ane->engine.owner);
+}
+
+/* Succeeds if a job can start now without passing any other. */
+bool ane_engine_try_acquire(struct ane_device *ane)
+{
+	if (atomic_read(&ane->engine.queued) || down_trylock(&ane->engine.owner))
+		return false;
+
+	if (unlikely(READ_ONCE(ane->pm.sleeping))) {
+		ane_engine_release(ane);
+		return false;
+	}
+
+	return true;
+}
+
+/* The owner's reference, which a power cycle knows about. */
+int ane_engine_power_on(struct ane_device *ane)
+{
+	if (unlikely(ane->gone))
+		return -ENODEV;
+
+	return pm_runtime_resume_and_get(ane->dev) ? -EIO : 0;
+}
+
+/* The same, for a healthy engine only. */
+int ane_engine_open(struct ane_device *ane)
+{
+	if (unlikely(ane->recovery.hung && !ane->gone))
+		return -ECANCELED;
+
+	return ane_engine_power_on(ane);
+}
+
+void ane_engine_power_off(struct ane_device *ane)
+{
+	pm_runtime_put_autosuspend(ane->dev);
+}
+
+/* The caller owns the engine. Afterwards, nothing runs on it by itself. */
+int ane_engine_stop(struct ane_device *ane)
+{
+	return ane->backend->stop ? ane->backend->stop(ane) : 0;
+}
+
+/* Gives up the engine and its power, then lets the job's end be seen. */
+static void ane_engine_end(struct ane_device *ane, int result)
+{
+	struct ane_engine *engine = &ane->engine;
+	struct ane_job *job = engine->job;
+
+	atomic64_inc(&engine->jobs);
+	atomic64_add(engine->elapsed_ns, &engine->busy_ns);
+	atomic64_add(engine->elapsed_ns, &job->client->busy_ns);
+	if (unlikely(result))
+		atomic64_inc(result == -ETIMEDOUT ? &engine->timeouts : &engine->faults);
+
+	job->program->last_run_ns = result ? 0 : engine->running_ns;
+	trace_ane_job_end(job->id, job->client->id, result, engine->elapsed_ns, engine->polls);
+
+	WRITE_ONCE(engine->job, NULL);
+	ane_boost_touch(ane);
+	ane_engine_power_off(ane);
+	ane_engine_release(ane);
+	ane_job_signal(job, result);
+}
+
+static void ane_engine_end_work(struct work_struct *work)
+{
+	struct ane_device *ane = container_of(work, struct ane_device, engine.end_work);
+	struct ane_job *job = ane->engine.job;
+	bool cookie = dma_fence_begin_signalling();
+	int result = ane->engine.result;
+
+	/* A fault shows as a hang, on an engine whose back end does not poll the DARTs. */
+	if (result == -ETIMEDOUT && ane_dart_faulted(ane))
+		result = -EIO;
+
+	if (result)
+		ane_recover(ane, job, result);
+	else
+		result = ane->backend->unload(job);
+
+	ane_engine_end(ane, result);
+	dma_fence_end_signalling(cookie);
+}
+
+/* Returns true while the job runs. Otherwise the caller no longer owns the engine. */
+static bool ane_engine_poll(struct ane_device *ane)
+{
+	struct ane_engine *engine = &ane->engine;
+	int result;
+
+	/* The time comes first: only a job seen running after its deadline has missed it. */
+	engine->elapsed_ns = ktime_get_ns() - engine->start_ns;
+	engine->polls++;
+	result = ane->backend->poll(engine->job);
+
+	if (result == -EINPROGRESS) {
+		engine->running_ns = engine->elapsed_ns;
+		if (likely(engine->elapsed_ns < (u64)engine->job->timeout_ms * NSEC_PER_MSEC))
+			return true;
+		result = -ETIMEDOUT;
+	}
+
+	if (result || ane->backend->unload) {
+		engine->result = result;
+		queue_work(engine->wq, &engine->end_work);
+	} else {
+		ane_engine_end(ane, 0);
+	}
+
+	return false;
+}
+
+/* After a sleep of @slept_ns, aims to find ANE_EVENTS_PER_POLL events the next time. */
+static void ane_engine_adjust_pace(struct ane_engine *engine, u64 slept_ns)
+{
+	u32 backlog = max(engine->backlog, ANE_EVENTS_PER_POLL / 2);
+
+	if (engine->job->program->chain.count > ANE_EVENTS_PER_POLL ||
+	    engine->backlog > ANE_EVENTS_PER_POLL)
+		engine->pace_ns = min_t(u64, div_u64(slept_ns * ANE_EVENTS_PER_POLL, backlog),
+					ANE_PACE_MAX_NS);
+	else
+		engine->pace_ns = U64_MAX;
+}
+
+/*
+ * Closes in on the time that the program took before, halving what is left, then
+ * backs off. A job that repeats is seen within 0.5% of its time, in some 20 polls;
+ * one that takes longer, or has not run before, within 2%; and one that is much
+ * faster than before, within twice its time.
+ */
+static ktime_t ane_engine_next_step(const struct ane_engine *engine)
+{
+	u64 expected = engine->job->program->last_run_ns;
+	u64 deadline = (u64)engine->job->timeout_ms * NSEC_PER_MSEC;
+	u64 now = engine->elapsed_ns;
+	u64 step;
+
+	if (now < expected)
+		step = min((expected - now) / 2, max_t(u64, now, ANE_STEP_FIRST_NS));
+	else
+		step = (now - expected) / 64;
+
+	step = min3(max(step, now / 256), engine->pace_ns, deadline - now);
+	return ns_to_ktime(max_t(u64, step, ANE_STEP_MIN_NS));
+}
+
+static enum hrtimer_restart ane_engine_tick(struct hrtimer *timer)
+{
+	struct ane_device *ane = container_of(timer, struct ane_device, engine.timer);
+	struct ane_engine *engine = &ane->engine;
+	u64 before_ns = engine->elapsed_ns;
+
+	if (!ane_engine_poll(ane))
+		return HRTIMER_NORESTART;
+
+	ane_engine_adjust_pace(engine, engine->elapsed_ns - before_ns);
+	hrtimer_forward_now(timer, ane_engine_next_step(engine));
+	return HRTIMER_RESTART;
+}
+
+/* Returns true if the job is still running when the spin is over. */
+static bool ane_engine_spin(struct ane_device *ane)
+{
+	struct ane_engine *engine = &ane->engine;
+
+	if (engine->job->program->last_run_ns >= ANE_SPIN_NS && !ane_bringup)
+		return true;
+
+	while (ane_engine_poll(ane)) {
+		if (ane_bringup)
+			cond_resched();
+		else if (engine->elapsed_ns >= ANE_SPIN_NS)
+			return true;
+
+		udelay(ANE_SPIN_STEP_US);
+	}
+
+	return false;
+}
+
+/* What may have to wait for memory, and so stays outside the signalling section. */
+static int ane_engine_load(struct ane_device *ane, struct ane_job *job)
+{
+	int ret = ane_engine_open(ane);
+
+	if (ret)
+		return ret;
+
+	ret = ane_vm_attach(job->client->vm);
+	if (!ret && ane->backend->load)
+		ret = ane->backend->load(job);
+	if (ret)
+		ane_engine_power_off(ane);
+
+	return ret;
+}
+
+/**
+ * ane_engine_run() - Start a job
+ * @job: The job, with a reference for the engine.
+ *
+ * The caller owns the engine, and passes that on to the job. Whatever happens,
+ * ane_job_signal() is called once, perhaps before this returns.
+ */
+void ane_engine_run(struct ane_job *job)
+{
+	struct ane_device *ane = job->client->ane;
+	struct ane_engine *engine = &ane->engine;
+	int ret = ane_engine_load(ane, job);
+	bool cookie = dma_fence_begin_signalling();
+
+	if (unlikely(ret)) {
+		ane_engine_release(ane);
+		ane_job_signal(job, ret);
+		goto out;
+	}
+
+	WRITE_ONCE(engine->job, job);
+	engine->elapsed_ns = 0;
+	engine->running_ns = 0;
+	engine->polls = 0;
+	engine->backlog = 0;
+	engine->tasks_done = 0;
+	engine->pace_ns = job->program->chain.count > ANE_EVENTS_PER_POLL ? ANE_PACE_FIRST_NS :
+									    U64_MAX;
+	ane_boost_request(ane);
+	trace_ane_job_start(job->id, job->client->id);
+
+	ane->backend->start(job);
+	engine->start_ns = ktime_get_ns();
+
+	if (ane_engine_spin(ane))
+		hrtimer_start(&engine->timer, ane_engine_next_step(engine), HRTIMER_MODE_REL_SOFT);
+out:
+	dma_fence_end_signalling(cookie);
+}
+
+int ane_engine_init(struct ane_device *ane)
+{
+	struct ane_engine *engine = &ane->engine;
+
+	sema_init(&engine->owner, 1);
+	hrtimer_setup(&engine->timer, ane_engine_tick, CLOCK_MONOTONIC, HRTIMER_MODE_REL_SOFT);
+	INIT_WORK(&engine->end_work, ane_engine_end_work);
+
+	engine->wq = drmm_alloc_ordered_workqueue(&ane->drm, "ane-engine",
+						  WQ_MEM_RECLAIM | WQ_HIGHPRI);
+	return PTR_ERR_OR_ZERO(engine->wq);
+}
+
+/* No job runs, but what ended the last one may not have returned yet. */
+void ane_engine_fini(struct ane_device *ane)
+{
+	hrtimer_cancel(&ane->engine.timer);
+	flush_work(&ane->engine.end_work);
+}

@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+#ifndef ANE_ENGINE_H
+#define ANE_ENGINE_H
+
+#include <linux/cleanup.h>
+#include <linux/hrtimer.h>
+#include <linux/semaphore.h>
+#include <linux/workqueue.h>
+
+struct ane_device;
+struct ane_job;
+
+/**
+ * struct ane_engine - Runs one job at a time
+ * @owner: Whoever holds this owns the engine. It is a semaphore because a job
+ *         takes it in one context and gives it up in another.
+ * @queued: Jobs of all clients that went through the queue and have not ended.
+ * @timer: Polls the running job, so that no process has to.
+ * @wq: Runs @end_work. The scheduler's own may be waiting for @owner.
+ * @end_work: Ends a job whose end needs to sleep.
+ * @job: The running job. This and what follows, up to the totals, belong to the
+ *       owner.
+ * @result: How it ended.
+ * @start_ns: When it started.
+ * @elapsed_ns: Its age at the last poll.
+ * @running_ns: Its age when it was last seen to be running.
+ * @pace_ns: The longest sleep in which its events won't fill the FIFO.
+ * @polls: How often it was polled.
+ * @backlog: Set by the back end: events found by the last poll.
+ * @tasks_done: Set by the back end: tasks that are known to have finished.
+ * @jobs: Total of jobs that ran.
+ * @busy_ns: Total of their times.
+ * @timeouts: Total of those that missed their deadline.
+ * @faults: Total of those that faulted.
+ */
+struct ane_engine {
+	struct semaphore owner;
+	atomic_t queued;
+	struct hrtimer timer;
+	struct workqueue_struct *wq;
+	struct work_struct end_work;
+
+	struct ane_job *job;
+	int result;
+	u64 start_ns;
+	u64 elapsed_ns;
+	u64 running_ns;
+	u64 pace_ns;
+	u32 polls;
+	u32 backlog;
+	u32 tasks_done;
+
+	atomic64_t jobs;
+	atomic64_t busy_ns;
+	atomic64_t timeouts;
+	atomic64_t faults;
+};
+
+int ane_engine_init(struct ane_device *ane);
+void ane_engine_fini(struct ane_device *ane);
+void ane_engine_acquire(struct ane_device *ane);
+int ane_engine_acquire_awake(struct ane_device *ane);
+bool ane_engine_try_acquire(struct ane_device *ane);
+void ane_engine_release(struct ane_device *ane);
+int ane_engine_power_on(struct ane_device *ane);
+int ane_engine_open(struct ane_device *ane);
+void ane_engine_power_off(struct ane_device *ane);
+void ane_engine_run(struct ane_job *job);
+int ane_engine_stop(struct ane_device *ane);
+
+DEFINE_GUARD(ane_engine, struct ane_device *, ane_engine_acquire(_T), ane_engine_release(_T))
+DEFINE_GUARD_COND(ane_engine, _awake, ane_engine_acquire_awake(_T), _RET == 0)
+
+#endif

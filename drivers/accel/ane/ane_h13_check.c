@@ -1,0 +1,169 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * The check of an M1 chain is about safety and not about meaning: a task stays
+ * in its copy, can't rewrite it, and writes only datapath registers. Its reads
+ * and writes are bounded by the client's address space.
+ */
+
+#include <linux/array_size.h>
+#include <linux/bitfield.h>
+#include <linux/bits.h>
+
+#include "ane_chain.h"
+
+/* Words of a task's header */
+#define TD_ID			0
+#define   TD_ID_NID		GENMASK(23, 16)
+#define TD_SIZES		1
+#define   TD_SIZES_NEXT		GENMASK(24, 16)
+#define TD_FLAGS		6
+#define   TD_FLAGS_EXTRA_WORD	BIT(24)
+#define TD_NEXT			7
+#define TD_DATA_TILES		8
+#define TD_KERNEL_TILES		9
+#define TD_HEADER_WORDS		10
+
+/* Words 8 and 9 hold four tile selectors each. */
+#define SELECTOR_BITS		6
+#define SELECTORS_PER_WORD	4
+#define SELECTOR_TILE		GENMASK(4, 0)
+#define SELECTOR_ENABLE		BIT(5)
+#define SELECTOR_DESTINATION	2
+#define SELECTOR_NEXT_TASK	3
+
+#define PACKET_ADDRESS		GENMASK(25, 0)
+#define PACKET_EXTRA_VALUES	GENMASK(31, 26)
+
+/* DMA ignores the low six bits of an offset. A task fetch may, and run what was not checked. */
+#define TD_NEXT_ALIGN		0x40
+
+#define TILE_CHAIN		BIT(0)
+
+/* The datapath's blocks of registers are one page each, at multiples of this. */
+#define BLOCK_PITCH		0x800
+
+static const bool ane_h13_blocks[] = {
+	[0x00000 / BLOCK_PITCH] = true,	/* common */
+	[0x04800 / BLOCK_PITCH] = true,	/* L2 */
+	[0x08800 / BLOCK_PITCH] = true,	/* planar engine */
+	[0x0c800 / BLOCK_PITCH] = true,	/* neural engines */
+	[0x13800 / BLOCK_PITCH] = true,	/* source DMA */
+	[0x17800 / BLOCK_PITCH] = true,	/* destination DMA */
+	[0x1f800 / BLOCK_PITCH] = true,	/* kernel DMA */
+};
+
+static bool ane_h13_in_datapath(u32 address, u32 size)
+{
+	u32 block = address / BLOCK_PITCH;
+
+	return block < ARRAY_SIZE(ane_h13_blocks) && ane_h13_blocks[block] &&
+	       address % BLOCK_PITCH + size <= ANE_REGISTER_PAGE;
+}
+
+/* Returns the selector's tile as a mask, or 0 if it is not enabled. */
+static u32 ane_h13_selected(u32 word, unsigned int selector)
+{
+	word >>= selector * SELECTOR_BITS;
+
+	return word & SELECTOR_ENABLE ? BIT(word & SELECTOR_TILE) : 0;
+}
+
+static struct ane_task ane_h13_next_task(const u32 *header)
+{
+	return (struct ane_task){
+		.offset = header[TD_NEXT],
+		.size = (FIELD_GET(TD_SIZES_NEXT, header[TD_SIZES]) + 1) * sizeof(u32),
+	};
+}
+
+static const char *ane_h13_check_place(const struct ane_chain *chain, struct ane_task task)
+{
+	if (task.size < ANE_H13_MIN_TASK_SIZE || task.size > ANE_H13_MAX_TASK_SIZE ||
+	    task.size % sizeof(u32))
+		return "has an impossible size";
+	if (task.offset % TD_NEXT_ALIGN)
+		return "is not aligned";
+	if (task.offset > chain->size || task.size > chain->size - task.offset)
+		return "lies outside the chain";
+
+	return NULL;
+}
+
+static const char *ane_h13_check_packets(const u32 *words, u32 count)
+{
+	u32 at = TD_HEADER_WORDS + !!(words[TD_FLAGS] & TD_FLAGS_EXTRA_WORD);
+
+	while (at < count) {
+		u32 address = FIELD_GET(PACKET_ADDRESS, words[at]);
+		u32 values = FIELD_GET(PACKET_EXTRA_VALUES, words[at]) + 1;
+
+		if (address % sizeof(u32))
+			return "has a packet that is not aligned";
+		if (!ane_h13_in_datapath(address, values * sizeof(u32)))
+			return "writes outside the datapath's registers";
+
+		at += 1 + values;
+	}
+
+	return at == count ? NULL : "ends inside its header or a packet";
+}
+
+static const char *ane_h13_check_tiles(struct ane_chain *chain, const u32 *header, bool last)
+{
+	u32 data = header[TD_DATA_TILES];
+
+	for (unsigned int i = 0; i < SELECTORS_PER_WORD; i++)
+		chain->used |= ane_h13_selected(data, i) |
+			       ane_h13_selected(header[TD_KERNEL_TILES], i);
+
+	chain->written |= ane_h13_selected(data, SELECTOR_DESTINATION);
+	if (chain->written & TILE_CHAIN)
+		return "writes to the chain";
+	if (!last && ane_h13_selected(data, SELECTOR_NEXT_TASK) != TILE_CHAIN)
+		return "does not fetch the next task from the chain";
+
+	return NULL;
+}
+
+/* Also stamps the first task with the job's tag. */
+const char *ane_h13_check(struct ane_chain *chain)
+{
+	struct ane_task task = { .size = chain->first_size };
+
+	chain->used = 0;
+	chain->written = 0;
+
+	for (u32 i = 0; i < chain->count; i++) {
+		const char *fault = ane_h13_check_place(chain, task);
+		u32 *words;
+
+		chain->bad_task = i;
+		if (fault)
+			return fault;
+
+		words = chain->words + task.offset / sizeof(u32);
+		if (!i)
+			words[TD_ID] = (words[TD_ID] & ~TD_ID_NID) |
+				       FIELD_PREP(TD_ID_NID, ANE_H13_NID);
+
+		fault = ane_h13_check_packets(words, task.size / sizeof(u32)) ?:
+			ane_h13_check_tiles(chain, words, i == chain->count - 1);
+		if (fault)
+			return fault;
+
+		task = ane_h13_next_task(words);
+	}
+
+	return NULL;
+}
+
+/* The chain has passed the check, and @index is below its count. */
+struct ane_task ane_h13_find_task(const struct ane_chain *chain, u32 index)
+{
+	struct ane_task task = { .size = chain->first_size };
+
+	while (index--)
+		task = ane_h13_next_task(chain->words + task.offset / sizeof(u32));
+
+	return task;
+}

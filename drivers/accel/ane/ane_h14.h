@@ -1,0 +1,242 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+#ifndef ANE_H14_H
+#define ANE_H14_H
+
+/*
+ * The M2 family, where the host boots Apple's firmware on the engine's
+ * coprocessor and sends it commands over rings in shared memory.
+ *
+ * Tasks can write to that memory. So the driver keeps its own copy of all that it
+ * relies on, and checks whatever it reads.
+ */
+
+#include <linux/list.h>
+#include <linux/mutex.h>
+#include <linux/workqueue.h>
+
+#include "ane_device.h"
+#include "ane_h14_abi.h"
+
+struct ane_mapping;
+
+/* The 640 MiB above this hold all that the firmware may ask for, so clients can't starve it. */
+#define H14_CLIENT_END		0xd8000000
+
+#define H14_COMMAND_TIMEOUT_MS	3000
+#define H14_LOAD_TIMEOUT_MS	5000
+
+/**
+ * struct ane_h14_image - One firmware file, which its hash pins down
+ * @name: For request_firmware().
+ * @sha256: Its hash, in hex.
+ * @size: Its size.
+ * @text_size: Bytes of code, which is also where the data goes.
+ * @stack_guard: Where that record is, once the image is staged.
+ * @soc: The same for the first of the four records that describe the chip.
+ * @tunables: The same for the block of tunables.
+ */
+struct ane_h14_image {
+	const char *name;
+	const char *sha256;
+	u32 size;
+	u32 text_size;
+	u32 stack_guard;
+	u32 soc;
+	u32 tunables;
+};
+
+/* Columns of the table of tunables */
+enum ane_h14_tuning {
+	H14_TUNING_T6021,
+	H14_TUNING_T6020,
+	H14_TUNING_T8112,
+	H14_TUNING_COUNT
+};
+
+/**
+ * struct ane_h14_soc - What differs within the family
+ * @image: Its firmware.
+ * @tuning: Its tunables.
+ * @revision: Its revision, unless it has fuses.
+ * @power_page: The page of power registers that the firmware uses.
+ * @max_resident: Programs that the firmware can hold.
+ * @has_gate: It has a power gate to open, and fuses that give its revision.
+ * @restarts: Restarting is on by default, since another driver has done it.
+ */
+struct ane_h14_soc {
+	const struct ane_h14_image *image;
+	enum ane_h14_tuning tuning;
+	u32 revision;
+	phys_addr_t power_page;
+	unsigned int max_resident;
+	bool has_gate;
+	bool restarts;
+};
+
+/**
+ * struct ane_h14_heap - The memory that the firmware asks for
+ * @lock: Guards the chunks and the counts.
+ * @chunks: The chunks.
+ * @empty: How many of them are unused. They are the reserve.
+ * @in_use: How many are not.
+ * @buffers: Buffers that it holds.
+ * @wq: Runs @work ahead of the clients, since the firmware may be waiting for it.
+ * @work: Keeps the reserve at its size.
+ * @refilled: Woken when the reserve gains a chunk.
+ */
+struct ane_h14_heap {
+	spinlock_t lock; /* guards the chunks and the counts */
+	struct list_head chunks;
+	unsigned int empty;
+	unsigned int in_use;
+	unsigned int buffers;
+	struct workqueue_struct *wq;
+	struct work_struct work;
+	wait_queue_head_t refilled;
+};
+
+/**
+ * struct ane_h14_call - The call in flight
+ * @program: The firmware's id of its program.
+ * @process: The same for its process.
+ * @reply: -EINPROGRESS until the firmware has answered; then the result.
+ * @finished: The firmware has said that the outputs are in memory.
+ * @active: There is such a call.
+ */
+struct ane_h14_call {
+	u32 program;
+	u32 process;
+	int reply;
+	bool finished;
+	bool active;
+};
+
+/**
+ * struct ane_h14 - The back end's state
+ * @ane: The device.
+ * @soc: The chip.
+ * @base: Physical address of the engine's window.
+ * @pmgr: The power words.
+ * @pmgr_size: Bytes of them.
+ * @set: The power gate's window, if there is one.
+ * @fuse: The fuses, likewise.
+ * @provide_lock: Held while the following are first set. They then stay.
+ * @file: The verified firmware.
+ * @client: Owns the firmware's memory.
+ * @image: The staged firmware.
+ * @pool: Its boot parameters.
+ * @command: The command in flight.
+ * @provided: All of those are there.
+ * @heap: What the firmware asks for.
+ * @ipc: The rings. This and all that follows belong to the engine's owner.
+ * @boot_heap: What the firmware asks for at boot, or NULL.
+ * @entry: Where the coprocessor starts, once that has been mapped.
+ * @holds_power: The firmware has a runtime-PM reference on the engine.
+ * @failed_boots: Boots that have failed in a row.
+ * @cursors: The next slot of each ring.
+ * @command_id: The command in flight.
+ * @command_size: Its length.
+ * @last_handle: The handle of the last buffer given to the firmware.
+ * @call: The call in flight.
+ * @resident: The programs that the firmware may know, least recently run first.
+ * @resident_count: Their number.
+ * @dead: Programs that were destroyed during a wedge and can now be freed.
+ * @reap_work: Frees them.
+ * @detail: What the firmware last did wrong.
+ */
+struct ane_h14 {
+	struct ane_device *ane;
+	const struct ane_h14_soc *soc;
+	phys_addr_t base;
+	void __iomem *pmgr;
+	size_t pmgr_size;
+	void __iomem *set;
+	void __iomem *fuse;
+
+	struct mutex provide_lock; /* guards what follows, until provided */
+	const struct firmware *file;
+	struct ane_client *client;
+	struct ane_mapping *image;
+	struct ane_mapping *pool;
+	struct ane_mapping *command;
+	bool provided;
+
+	struct ane_h14_heap heap;
+
+	struct ane_mapping *ipc;
+	struct ane_mapping *boot_heap;
+	u64 entry;
+	bool holds_power;
+	unsigned int failed_boots;
+	u32 cursors[H14_CHANNEL_COUNT];
+	u16 command_id;
+	u32 command_size;
+	u32 last_handle;
+	struct ane_h14_call call;
+	struct list_head resident;
+	unsigned int resident_count;
+	struct list_head dead;
+	struct work_struct reap_work;
+	const char *detail;
+};
+
+/* Notes what the firmware did wrong, for the core dump. */
+static inline int ane_h14_blame(struct ane_h14 *h14, const char *detail, int error)
+{
+	h14->detail = detail;
+	return error;
+}
+
+/* ane_h14_image.c */
+extern const struct ane_h14_image ane_h14_selene;
+extern const struct ane_h14_image ane_h14_bia;
+int ane_h14_image_load(struct ane_h14 *h14);
+int ane_h14_image_stage(struct ane_h14 *h14);
+
+/* ane_h14_memory.c */
+struct ane_mapping *ane_h14_alloc(struct ane_h14 *h14, size_t size);
+int ane_h14_provide_buffer(struct ane_h14 *h14, struct ane_mapping **mapping, size_t size);
+int ane_h14_provide(struct ane_h14 *h14);
+int ane_h14_map_entry(struct ane_h14 *h14, u64 entry);
+void ane_h14_memory_fini(struct ane_h14 *h14);
+
+/* ane_h14_heap.c */
+int ane_h14_heap_init(struct ane_h14 *h14);
+int ane_h14_heap_fill(struct ane_h14 *h14);
+void ane_h14_heap_await(struct ane_h14 *h14);
+int ane_h14_heap_alloc(struct ane_h14 *h14, u64 size, u32 *address);
+void ane_h14_heap_free(struct ane_h14 *h14, u64 address);
+void *ane_h14_heap_find(struct ane_h14 *h14, u64 address, u64 size);
+void ane_h14_heap_reset(struct ane_h14 *h14);
+void ane_h14_heap_fini(struct ane_h14 *h14, void (*release)(struct ane_mapping *mapping));
+
+/* ane_h14_power.c */
+int ane_h14_gate_event(struct ane_device *ane, const char *label, unsigned long event);
+bool ane_h14_powered(struct ane_h14 *h14);
+
+/* ane_h14_boot.c */
+int ane_h14_boot(struct ane_h14 *h14);
+int ane_h14_stop(struct ane_device *ane);
+int ane_h14_halt(struct ane_device *ane);
+int ane_h14_restore(struct ane_device *ane);
+
+/* ane_h14_ring.c */
+int ane_h14_rings_open(struct ane_h14 *h14);
+void *ane_h14_command_begin(struct ane_h14 *h14, enum h14_command_id id, size_t size);
+int ane_h14_command_post(struct ane_h14 *h14);
+int ane_h14_command_poll(struct ane_h14 *h14);
+int ane_h14_command_run(struct ane_h14 *h14, unsigned int timeout_ms);
+int ane_h14_serve(struct ane_h14 *h14);
+int ane_h14_serve_until_quiet(struct ane_h14 *h14);
+int ane_h14_take_events(struct ane_h14 *h14);
+
+/* ane_h14_program.c */
+int ane_h14_publish(struct ane_program *program);
+void ane_h14_withdraw(struct ane_program *program);
+int ane_h14_make_resident(struct ane_program *program);
+int ane_h14_post_call(struct ane_job *job);
+void ane_h14_forget_programs(struct ane_h14 *h14);
+void ane_h14_programs_init(struct ane_h14 *h14);
+void ane_h14_programs_fini(struct ane_h14 *h14);
+
+#endif

@@ -1,0 +1,443 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * Programs as the firmware knows them. The kernel builds all that describes one,
+ * so a client gives only tasks and constants. The firmware holds a limited number
+ * and forgets them all at a restart, so a program is loaded whenever it is needed,
+ * which takes no memory from the system.
+ */
+
+#include <linux/kmemleak.h>
+#include <linux/slab.h>
+
+#include "ane_client.h"
+#include "ane_h14.h"
+#include "ane_job.h"
+
+/* Each section has a page of its own, and the page after each is mapped. */
+enum ane_h14_page {
+	H14_PAGE_GENERIC,
+	H14_PAGE_OPERATION,
+	H14_PAGE_PROCEDURE,
+	H14_PAGE_PROPERTIES,
+	H14_PAGE_NO_CONSTANTS,
+	H14_PAGE_COUNT
+};
+
+enum ane_h14_part {
+	H14_PART_SECTIONS,
+	H14_PART_TEXT,
+	H14_PART_CONSTANTS,
+	H14_PART_COUNT
+};
+
+/* The same in every program on record; the meaning of the words is unknown. */
+static const u32 ane_h14_procedure[] = {
+	1, 0, 0x18, 0, 0x20, 0, 1, 3, 0, 0, 1, 0, 0xffffffff, 4,
+};
+
+/**
+ * struct ane_h14_argument - One buffer of a call
+ * @tile: The tile that it comes from.
+ * @id: The firmware's name for it.
+ * @is_output: It is an output.
+ * @size: Its size, in whole pages.
+ */
+struct ane_h14_argument {
+	u8 tile;
+	u8 id;
+	bool is_output;
+	u32 size;
+};
+
+/**
+ * struct ane_h14_program - What the firmware needs of a program
+ * @link: In &ane_h14.resident or &ane_h14.dead, or empty.
+ * @parts: Its memory, which is mapped while it is resident.
+ * @arguments: The buffers of a call: inputs, outputs, then scratch.
+ * @argument_count: Their number.
+ * @id: The firmware's name for it, while it is resident.
+ * @process: The same for its one process.
+ * @orphan: It was destroyed while a wedged firmware still knew it.
+ *
+ * All but @parts and @arguments belongs to the engine's owner.
+ */
+struct ane_h14_program {
+	struct list_head link;
+	struct ane_mapping *parts[H14_PART_COUNT];
+	struct ane_h14_argument arguments[ANE_TILE_COUNT];
+	u32 argument_count;
+	u32 id;
+	u32 process;
+	bool orphan;
+};
+
+static void ane_h14_list_arguments(struct ane_h14_program *own, const struct ane_program *program)
+{
+	u32 next_scratch = H14_BUFFER_FIRST_SCRATCH;
+	u32 next_tensor = H14_BUFFER_FIRST_INPUT;
+	bool first_output = true;
+
+	for (u32 role = DRM_ANE_TILE_INPUT; role <= DRM_ANE_TILE_SCRATCH; role++) {
+		for (u32 i = 0; i < program->tile_count; i++) {
+			const struct drm_ane_tile *tile = &program->tiles[i];
+			struct ane_h14_argument *argument;
+
+			if (tile->role != role)
+				continue;
+
+			argument = &own->arguments[own->argument_count++];
+			argument->tile = tile->index;
+			argument->is_output = role == DRM_ANE_TILE_OUTPUT;
+			argument->size = PAGE_ALIGN(tile->size);
+
+			if (role == DRM_ANE_TILE_SCRATCH)
+				argument->id = next_scratch++;
+			else if (argument->is_output && first_output)
+				argument->id = H14_BUFFER_FIRST_OUTPUT;
+			else
+				argument->id = next_tensor++;
+			first_output &= !argument->is_output;
+		}
+	}
+}
+
+static void *ane_h14_page(struct ane_h14_program *own, enum ane_h14_page page)
+{
+	return own->parts[H14_PART_SECTIONS]->cpu.vaddr + page * PAGE_SIZE;
+}
+
+static void ane_h14_build_sections(struct ane_h14_program *own, const struct ane_chain *chain)
+{
+	struct h14_operation *operation = ane_h14_page(own, H14_PAGE_OPERATION);
+	struct h14_properties *properties = ane_h14_page(own, H14_PAGE_PROPERTIES);
+	struct h14_generic *generic = ane_h14_page(own, H14_PAGE_GENERIC);
+	u8 ids[ANE_TILE_COUNT] = { [ANE_TILE_CONSTANTS] = H14_SECTION_KERNEL };
+	unsigned long used = chain->used;
+	unsigned int tile, count = 0;
+
+	generic->present = cpu_to_le32(1);
+	generic->word_04 = cpu_to_le32(H14_GENERIC_WORD_04);
+	generic->count = cpu_to_le32(own->argument_count);
+	for (u32 i = 0; i < own->argument_count; i++) {
+		const struct ane_h14_argument *argument = &own->arguments[i];
+
+		ids[argument->tile] = argument->id;
+		generic->entries[i] = (struct h14_generic_entry){
+			.present = cpu_to_le32(1),
+			.id = cpu_to_le32(argument->id),
+			.is_output = cpu_to_le32(argument->is_output),
+			.direction = cpu_to_le32(argument->is_output ? H14_DIRECTION_OUT :
+								       H14_DIRECTION_IN),
+			.size = cpu_to_le64(argument->size),
+			.word_28 = cpu_to_le32(H14_GENERIC_WORD_28),
+		};
+	}
+
+	for_each_set_bit(tile, &used, ANE_TILE_COUNT) {
+		operation->pairs[count].tile = cpu_to_le32(tile);
+		operation->pairs[count++].id = cpu_to_le32(ids[tile]);
+	}
+	operation->present = cpu_to_le32(1);
+	operation->count = cpu_to_le32(count);
+
+	for (unsigned int i = 0; i < ARRAY_SIZE(ane_h14_procedure); i++)
+		((__le32 *)ane_h14_page(own, H14_PAGE_PROCEDURE))[i] =
+			cpu_to_le32(ane_h14_procedure[i]);
+
+	properties->present = cpu_to_le32(1);
+	properties->task_count = cpu_to_le32(chain->count);
+	properties->text_size = cpu_to_le64(chain->size);
+}
+
+static void ane_h14_program_free(struct ane_h14_program *own)
+{
+	for (unsigned int i = 0; i < H14_PART_COUNT; i++)
+		ane_mapping_put(own->parts[i]);
+	kfree(own);
+}
+
+/* The firmware is known not to have the program. */
+static void ane_h14_forget(struct ane_h14 *h14, struct ane_h14_program *own)
+{
+	ane_mappings_leave(own->parts, H14_PART_COUNT);
+	list_del_init(&own->link);
+	h14->resident_count--;
+}
+
+/* Returns the command's result, after a recovery if the firmware can't be trusted any more. */
+static int ane_h14_settle(struct ane_h14 *h14, int ret)
+{
+	if (ret)
+		ane_recover(h14->ane, NULL, ret);
+
+	return ret == -EREMOTEIO ? -EIO : ret;
+}
+
+static int ane_h14_process_command(struct ane_h14 *h14, struct ane_h14_program *own,
+				   enum h14_command_id id)
+{
+	size_t size = id == H14_DESTROY_PROGRAM ? offsetof(struct h14_process, process) :
+						  sizeof(struct h14_process);
+	struct h14_process *command = ane_h14_command_begin(h14, id, size);
+	int ret;
+
+	command->program = cpu_to_le32(own->id);
+	if (id != H14_DESTROY_PROGRAM)
+		command->process = cpu_to_le32(own->process);
+
+	ret = ane_h14_command_run(h14, H14_COMMAND_TIMEOUT_MS);
+	if (ret)
+		return ret;
+	if (id != H14_CREATE_PROCESS)
+		return ane_h14_serve_until_quiet(h14);
+
+	own->process = le32_to_cpu(READ_ONCE(command->process));
+	return own->process == H14_NO_ID ? ane_h14_blame(h14, "it gave no process", -EIO) : 0;
+}
+
+static int ane_h14_evict(struct ane_h14 *h14, struct ane_h14_program *own)
+{
+	int ret = 0;
+
+	if (own->process != H14_NO_ID)
+		ret = ane_h14_process_command(h14, own, H14_TERMINATE_PROCESS);
+
+	ret = ret ?: ane_h14_process_command(h14, own, H14_DESTROY_PROGRAM);
+	if (!ret)
+		ane_h14_forget(h14, own);
+
+	return ane_h14_settle(h14, ret);
+}
+
+static void ane_h14_set_buffer(struct h14_buffer *buffer, u32 id, u32 address, u32 size)
+{
+	buffer->present = cpu_to_le32(1);
+	buffer->id = cpu_to_le32(id);
+	buffer->address = cpu_to_le64(address);
+	buffer->size = cpu_to_le64(size);
+}
+
+static void ane_h14_set_section(struct h14_load *load, u32 id, u32 address, u32 size)
+{
+	ane_h14_set_buffer(&load->sections[id - 1], id, address, size);
+}
+
+static int ane_h14_load(struct ane_h14 *h14, const struct ane_program *program)
+{
+	struct h14_load *load = ane_h14_command_begin(h14, H14_LOAD_PROGRAM, sizeof(*load));
+	struct ane_h14_program *own = program->priv;
+	u32 base = ane_mapping_address(own->parts[H14_PART_SECTIONS]);
+	int ret;
+
+	ane_h14_set_section(load, H14_SECTION_GENERIC, base + H14_PAGE_GENERIC * PAGE_SIZE,
+			    struct_size_t(struct h14_generic, entries, own->argument_count));
+	if (program->constants)
+		ane_h14_set_section(load, H14_SECTION_KERNEL,
+				    ane_mapping_address(program->constants) +
+				    program->constants_offset, program->constants_size);
+	else
+		ane_h14_set_section(load, H14_SECTION_KERNEL,
+				    base + H14_PAGE_NO_CONSTANTS * PAGE_SIZE, PAGE_SIZE);
+	ane_h14_set_section(load, H14_SECTION_TEXT, ane_mapping_address(program->buffer),
+			    program->chain.size);
+	ane_h14_set_section(load, H14_SECTION_OPERATION, base + H14_PAGE_OPERATION * PAGE_SIZE,
+			    sizeof(struct h14_operation));
+	ane_h14_set_section(load, H14_SECTION_PROCEDURE, base + H14_PAGE_PROCEDURE * PAGE_SIZE,
+			    sizeof(ane_h14_procedure));
+	ane_h14_set_section(load, H14_SECTION_PROPERTIES, base + H14_PAGE_PROPERTIES * PAGE_SIZE,
+			    sizeof(struct h14_properties));
+	load->program = cpu_to_le32(H14_NO_ID);
+
+	ret = ane_h14_command_run(h14, H14_LOAD_TIMEOUT_MS);
+	if (ret)
+		return ret;
+
+	own->id = le32_to_cpu(READ_ONCE(load->program));
+	return own->id == H14_NO_ID ? ane_h14_blame(h14, "it gave no program", -EIO) : 0;
+}
+
+/* Boots, evicts and loads as needed. The caller owns the engine and holds its power. */
+int ane_h14_make_resident(struct ane_program *program)
+{
+	struct ane_h14_program *own = program->priv;
+	struct ane_h14 *h14 = program->ane->priv;
+	int ret;
+
+	if (likely(!list_empty(&own->link))) {
+		list_move_tail(&own->link, &h14->resident);
+		return 0;
+	}
+
+	ret = ane_h14_boot(h14);
+	if (!ret && h14->resident_count == h14->soc->max_resident)
+		ret = ane_h14_evict(h14, list_first_entry(&h14->resident, typeof(*own), link));
+	ret = ret ?: ane_mappings_enter(own->parts, H14_PART_COUNT);
+	if (ret)
+		return ret;
+
+	/* Listed first, so that it stays mapped if the firmware fails with it half loaded. */
+	list_add_tail(&own->link, &h14->resident);
+	h14->resident_count++;
+	own->process = H14_NO_ID;
+
+	ret = ane_h14_load(h14, program);
+	if (ret == -EREMOTEIO) {
+		ane_h14_forget(h14, own);
+		return -EIO;
+	}
+
+	ret = ret ?: ane_h14_process_command(h14, own, H14_CREATE_PROCESS);
+	if (ret == -EREMOTEIO)
+		return ane_h14_evict(h14, own) ?: -EIO;
+
+	return ane_h14_settle(h14, ret);
+}
+
+int ane_h14_post_call(struct ane_job *job)
+{
+	struct ane_h14_program *own = job->program->priv;
+	struct ane_h14 *h14 = job->program->ane->priv;
+	struct h14_call *call;
+
+	call = ane_h14_command_begin(h14, H14_PROCEDURE_CALL,
+				     struct_size(call, buffers, own->argument_count));
+	call->program = cpu_to_le32(own->id);
+	call->process = cpu_to_le32(own->process);
+	call->priority = cpu_to_le32(H14_CALL_PRIORITY);
+	call->cookie = cpu_to_le64(H14_CALL_COOKIE);
+	call->buffer_count = cpu_to_le32(own->argument_count);
+
+	for (u32 i = 0; i < own->argument_count; i++) {
+		const struct ane_h14_argument *argument = &own->arguments[i];
+
+		ane_h14_set_buffer(&call->buffers[i], argument->id,
+				   ane_binding_address(&job->bindings[argument->tile]),
+				   argument->size);
+		call->buffers[i].is_output = cpu_to_le32(argument->is_output);
+	}
+
+	h14->call = (struct ane_h14_call){
+		.program = own->id,
+		.process = own->process,
+		.active = true,
+	};
+
+	return ane_h14_command_post(h14);
+}
+
+static int ane_h14_program_init(struct ane_program *program)
+{
+	struct ane_h14_program *own __free(kfree) = kzalloc_obj(*own, GFP_KERNEL_ACCOUNT);
+	struct ane_mapping *sections;
+
+	if (!own)
+		return -ENOMEM;
+
+	sections = ane_mapping_create_private(program->buffer->client, H14_PAGE_COUNT * PAGE_SIZE,
+					      true);
+	if (IS_ERR(sections))
+		return PTR_ERR(sections);
+
+	INIT_LIST_HEAD(&own->link);
+	own->parts[H14_PART_SECTIONS] = sections;
+	own->parts[H14_PART_TEXT] = ane_mapping_get(program->buffer);
+	own->parts[H14_PART_CONSTANTS] = ane_mapping_get(program->constants);
+	ane_h14_list_arguments(own, program);
+	ane_h14_build_sections(own, &program->chain);
+
+	program->priv = no_free_ptr(own);
+	return 0;
+}
+
+/* Loads the program at once, so that the caller hears of missing firmware or a refusal. */
+int ane_h14_publish(struct ane_program *program)
+{
+	struct ane_device *ane = program->ane;
+	int ret;
+
+	/* A call needs a buffer. */
+	if (!program->tile_count)
+		return -EINVAL;
+
+	ret = ane_h14_provide(ane->priv) ?: ane_h14_program_init(program);
+	if (ret)
+		return ret;
+
+	ACQUIRE(ane_engine_awake, engine)(ane);
+	ret = ACQUIRE_ERR(ane_engine_awake, &engine) ?: ane_engine_open(ane);
+	if (ret)
+		return ret;
+
+	ret = ane_h14_make_resident(program);
+	ane_engine_power_off(ane);
+	return ret;
+}
+
+void ane_h14_withdraw(struct ane_program *program)
+{
+	struct ane_h14_program *own = program->priv;
+	struct ane_device *ane = program->ane;
+
+	scoped_guard(ane_engine, ane) {
+		if (!list_empty(&own->link) && !ane_engine_open(ane)) {
+			ane_h14_evict(ane->priv, own);
+			ane_engine_power_off(ane);
+		}
+
+		own->orphan = !list_empty(&own->link);
+		if (own->orphan)
+			return;
+	}
+
+	ane_h14_program_free(own);
+}
+
+static void ane_h14_reap(struct work_struct *work)
+{
+	struct ane_h14 *h14 = container_of(work, struct ane_h14, reap_work);
+	struct ane_h14_program *own, *next;
+	LIST_HEAD(dead);
+
+	scoped_guard(ane_engine, h14->ane)
+		list_splice_init(&h14->dead, &dead);
+
+	list_for_each_entry_safe(own, next, &dead, link)
+		ane_h14_program_free(own);
+}
+
+/* The firmware's power has been seen off. */
+void ane_h14_forget_programs(struct ane_h14 *h14)
+{
+	struct ane_h14_program *own, *next;
+
+	list_for_each_entry_safe(own, next, &h14->resident, link) {
+		ane_h14_forget(h14, own);
+		if (own->orphan) {
+			list_add(&own->link, &h14->dead);
+			queue_work(system_freezable_wq, &h14->reap_work);
+		}
+	}
+}
+
+void ane_h14_programs_init(struct ane_h14 *h14)
+{
+	INIT_LIST_HEAD(&h14->resident);
+	INIT_LIST_HEAD(&h14->dead);
+	INIT_WORK(&h14->reap_work, ane_h14_reap);
+}
+
+/* Any that are still resident are so in a firmware that could not be stopped. */
+void ane_h14_programs_fini(struct ane_h14 *h14)
+{
+	struct ane_h14_program *own;
+
+	flush_work(&h14->reap_work);
+
+	guard(ane_engine)(h14->ane);
+
+	list_for_each_entry(own, &h14->resident, link) {
+		for (unsigned int i = 0; i < H14_PART_COUNT; i++)
+			ane_mapping_abandon(own->parts[i]);
+		kmemleak_not_leak(own);
+	}
+}

@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+#ifndef ANE_JOB_H
+#define ANE_JOB_H
+
+#include <linux/cleanup.h>
+#include <linux/completion.h>
+#include <linux/kref.h>
+#include <linux/sched.h>
+
+#include <drm/gpu_scheduler.h>
+
+#include "ane_mapping.h"
+#include "ane_program.h"
+#include "ane_sync.h"
+
+/**
+ * struct ane_binding - The buffer behind one tile
+ * @mapping: The buffer, or NULL.
+ * @offset: Where the tile starts in it.
+ * @write: The job may write to it.
+ */
+struct ane_binding {
+	struct ane_mapping *mapping;
+	u32 offset;
+	bool write;
+};
+
+/**
+ * struct ane_job - One run of a program
+ * @base: For drm_sched. Unused if the job starts directly.
+ * @ref: Held by the caller, the scheduler, the engine, and recovery.
+ * @id: Names it in traces and dumps.
+ * @client: Whose it is.
+ * @program: What it runs.
+ * @bindings: What it runs on.
+ * @first_task: Where the engine fetches the first task, if not from tile 0.
+ * @syncs: The syncobjs that it waits for and signals.
+ * @timeout_ms: Its deadline.
+ * @pid: The process that submitted it.
+ * @comm: That process's name.
+ * @fence: Tells the scheduler of its end. NULL if the job starts directly.
+ * @finished_cb: Told when the scheduler has passed that on.
+ * @done: Completed at its end.
+ * @result: Valid from then on.
+ * @release_work: Frees it, where the last reference can't.
+ *
+ * A job holds a reference to all that it uses, and does not change once it is
+ * submitted.
+ */
+struct ane_job {
+	struct drm_sched_job base;
+	struct kref ref;
+	u64 id;
+	struct ane_client *client;
+	struct ane_program *program;
+	struct ane_binding bindings[ANE_TILE_COUNT];
+	struct ane_mapping *first_task;
+	struct ane_syncs syncs;
+	u32 timeout_ms;
+	pid_t pid;
+	char comm[TASK_COMM_LEN];
+
+	struct dma_fence *fence;
+	struct dma_fence_cb finished_cb;
+	struct completion done;
+	int result;
+	struct work_struct release_work;
+};
+
+int ane_job_module_init(void);
+void ane_job_module_exit(void);
+
+u32 ane_job_timeout_ms(u32 wanted_ms);
+struct ane_job *ane_job_create(struct ane_client *client, struct ane_program *program,
+			       u32 timeout_ms);
+void ane_job_put(struct ane_job *job);
+void ane_job_put_async(struct ane_job *job);
+void ane_job_abandon(struct ane_job *job);
+int ane_job_submit(struct ane_job *job, u32 flags);
+void ane_job_signal(struct ane_job *job, int result);
+
+DEFINE_FREE(ane_job_put, struct ane_job *, ane_job_put(_T))
+
+int ane_queue_init(struct ane_device *ane);
+int ane_queue_push(struct ane_job *job, bool nonblock);
+
+int ane_submit_ioctl(struct drm_device *drm, void *data, struct drm_file *file);
+int ane_run_ioctl(struct drm_device *drm, void *data, struct drm_file *file);
+
+static inline struct ane_job *ane_job_get(struct ane_job *job)
+{
+	kref_get(&job->ref);
+	return job;
+}
+
+static inline u32 ane_binding_address(const struct ane_binding *binding)
+{
+	return binding->mapping ? ane_mapping_address(binding->mapping) + binding->offset : 0;
+}
+
+#endif

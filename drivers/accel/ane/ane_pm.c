@@ -1,0 +1,341 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * Power domains and runtime PM. The power words are only ever written by genpd.
+ */
+
+#include <linux/delay.h>
+#include <linux/kmemleak.h>
+#include <linux/of.h>
+#include <linux/pm_domain.h>
+#include <linux/pm_runtime.h>
+
+#include "ane_device.h"
+
+#define ANE_AUTOSUSPEND_MS	1500
+
+/* A holder may be allocating, and reclaim may be waiting for the failed job's fence. */
+#define ANE_DRAIN_TIMEOUT_MS	10000
+
+#define ANE_POWER_OFF_TRIES	20
+#define ANE_POWER_OFF_PAUSE_US	5000
+
+/* The engine, its domains' devices and its DARTs */
+#define ANE_MAX_HOLDERS		(1 + ANE_MAX_DOMAINS + ANE_DART_COUNT)
+
+static bool ane_pm_try_enter(struct ane_pm *pm)
+{
+	guard(spinlock)(&pm->lock);
+
+	if (pm->barred)
+		return false;
+
+	pm->users++;
+	return true;
+}
+
+static void ane_pm_leave(struct ane_pm *pm)
+{
+	guard(spinlock)(&pm->lock);
+
+	if (!--pm->users)
+		wake_up_all(&pm->wait);
+}
+
+static bool ane_pm_unused(struct ane_pm *pm)
+{
+	guard(spinlock)(&pm->lock);
+
+	return !pm->users;
+}
+
+static void ane_pm_bar(struct ane_pm *pm, bool barred)
+{
+	guard(spinlock)(&pm->lock);
+
+	pm->barred = barred;
+	wake_up_all(&pm->wait);
+}
+
+struct ane_device *ane_pm_get(struct ane_device *ane)
+{
+	struct ane_pm *pm = &ane->pm;
+	int ret = -ENODEV;
+
+	wait_event(pm->wait, ane_pm_try_enter(pm));
+
+	if (!READ_ONCE(ane->gone))
+		ret = pm_runtime_resume_and_get(ane->dev) ? -EIO : 0;
+	if (ret) {
+		ane_pm_leave(pm);
+		return ERR_PTR(ret);
+	}
+
+	ane_recovery_rearm(ane);
+	return ane;
+}
+
+/* Takes what ane_pm_get() returned. */
+void ane_pm_put(struct ane_device *ane)
+{
+	if (IS_ERR(ane))
+		return;
+
+	pm_runtime_put_autosuspend(ane->dev);
+	ane_pm_leave(&ane->pm);
+}
+
+/* Waits for those who got the power before the device was gone. */
+void ane_pm_drain(struct ane_device *ane)
+{
+	wait_event(ane->pm.wait, ane_pm_unused(&ane->pm));
+}
+
+/* Lists every device that keeps a domain of the engine on, consumers first. */
+static unsigned int ane_pm_list_holders(struct ane_device *ane, struct device **holders)
+{
+	struct dev_pm_domain_list *list = ane->pm.list;
+	unsigned int count = 0;
+
+	holders[count++] = ane->dev;
+	for (unsigned int i = list->num_pds; i--;)
+		holders[count++] = list->pd_devs[i];
+	for (unsigned int i = 0; i < ANE_DART_COUNT; i++)
+		holders[count++] = ane->dart.devs[i];
+
+	return count;
+}
+
+/*
+ * Suppliers suspend some time after their consumer, and genpd can miss that the
+ * last device of a domain has. So do the first now, and prompt the second.
+ */
+static void ane_pm_settle(struct ane_device *ane)
+{
+	struct dev_pm_domain_list *list = ane->pm.list;
+	struct device *holders[ANE_MAX_HOLDERS];
+	unsigned int count = ane_pm_list_holders(ane, holders);
+	unsigned int i;
+
+	for (i = 0; i < count; i++)
+		pm_runtime_suspend(holders[i]);
+
+	for_each_set_bit(i, &ane->pm.resetting, ANE_MAX_DOMAINS) {
+		if (!dev_pm_genpd_is_on(list->pd_devs[i]))
+			continue;
+
+		pm_runtime_get_sync(list->pd_devs[i]);
+		pm_runtime_put_sync_suspend(list->pd_devs[i]);
+	}
+}
+
+static bool ane_pm_power_off(struct ane_device *ane)
+{
+	for (unsigned int try = 0; try < ANE_POWER_OFF_TRIES; try++) {
+		ane_pm_settle(ane);
+		if (READ_ONCE(ane->pm.was_reset))
+			return true;
+
+		fsleep(ANE_POWER_OFF_PAUSE_US);
+	}
+
+	return false;
+}
+
+/**
+ * ane_pm_cycle() - Take the power away, see that it went, and bring it back
+ * @ane: The device.
+ *
+ * The caller owns the engine and has one runtime-PM reference, and still has it
+ * afterwards, whatever the result. Any other would keep the power on, so those of
+ * the driver are drained, and user space's are set aside: ``on`` in a
+ * ``power/control``, and a negative autosuspend delay.
+ *
+ * Return: 0; -EBUSY if the power stayed on; -EIO if it did not come back.
+ */
+int ane_pm_cycle(struct ane_device *ane)
+{
+	struct device *holders[ANE_MAX_HOLDERS];
+	unsigned int count = ane_pm_list_holders(ane, holders);
+	struct ane_pm *pm = &ane->pm;
+	unsigned long forbidden = 0;
+	unsigned int i;
+	int ret;
+
+	ane_pm_bar(pm, true);
+	wait_event_timeout(pm->wait, ane_pm_unused(pm), msecs_to_jiffies(ANE_DRAIN_TIMEOUT_MS));
+
+	for (i = 0; i < count; i++) {
+		if (!holders[i]->power.runtime_auto) {
+			__set_bit(i, &forbidden);
+			pm_runtime_allow(holders[i]);
+		}
+	}
+	pm_runtime_dont_use_autosuspend(ane->dev);
+
+	WRITE_ONCE(pm->was_reset, false);
+	pm_runtime_put_sync_suspend(ane->dev);
+	ret = ane_pm_power_off(ane) ? 0 : -EBUSY;
+	if (pm_runtime_get_sync(ane->dev) < 0)
+		ret = -EIO;
+
+	pm_runtime_use_autosuspend(ane->dev);
+	for_each_set_bit(i, &forbidden, count)
+		pm_runtime_forbid(holders[i]);
+	ane_pm_bar(pm, false);
+
+	return ret;
+}
+
+static int ane_pm_domain_event(struct notifier_block *nb, unsigned long event, void *unused)
+{
+	struct ane_domain *domain = container_of(nb, struct ane_domain, notifier);
+	struct ane_device *ane = domain->ane;
+	struct ane_pm *pm = &ane->pm;
+	unsigned int index = domain - pm->domains;
+
+	if (event == GENPD_NOTIFY_PRE_ON)
+		clear_bit(index, &pm->off);
+
+	/* Fully ordered, so that of two domains going off at once, one sees both. */
+	if (event == GENPD_NOTIFY_OFF && !test_and_set_bit(index, &pm->off) &&
+	    (READ_ONCE(pm->off) & pm->resetting) == pm->resetting) {
+		WRITE_ONCE(pm->was_reset, true);
+		ane_recovery_saw_reset(ane);
+	}
+
+	if (!ane->backend->domain_event)
+		return NOTIFY_OK;
+
+	return notifier_from_errno(ane->backend->domain_event(ane, domain->label, event));
+}
+
+static int ane_pm_watch_domain(struct ane_device *ane, unsigned int index)
+{
+	struct device_node *np __free(device_node) =
+		of_parse_phandle(ane->dev->of_node, "power-domains", index);
+	struct ane_domain *domain = &ane->pm.domains[index];
+	int ret;
+
+	ret = of_property_read_string(np, "label", &domain->label) ?:
+	      of_property_read_u32(np, "reg", &domain->offset);
+	if (ret)
+		return ret;
+
+	/* Some trees list pms_sram, which a coprocessor keeps on, or make ane_sys_mpm always-on. */
+	if (strstarts(domain->label, "ane_") && !strstarts(domain->label, "ane_sys_mpm"))
+		ane->pm.resetting |= BIT(index);
+
+	domain->ane = ane;
+	domain->notifier.notifier_call = ane_pm_domain_event;
+	return dev_pm_genpd_add_notifier(ane->pm.list->pd_devs[index], &domain->notifier);
+}
+
+/*
+ * Makes the domains come on in the order listed, and go off in reverse. Otherwise
+ * a leaf can be the last to go, and genpd then locks all its ancestors at once,
+ * which on an M2 are more than lockdep can nest.
+ */
+static int ane_pm_order_domain(struct ane_pm *pm, unsigned int index)
+{
+	struct device **devs = pm->list->pd_devs;
+
+	if (index &&
+	    !device_link_add(devs[index], devs[index - 1], DL_FLAG_STATELESS | DL_FLAG_PM_RUNTIME))
+		return -ENOMEM;
+
+	return 0;
+}
+
+static void ane_pm_unwatch_domains(struct ane_pm *pm)
+{
+	for (unsigned int i = 0; i < pm->list->num_pds; i++)
+		dev_pm_genpd_remove_notifier(pm->list->pd_devs[i]);
+}
+
+static void ane_pm_detach_domains(struct ane_pm *pm)
+{
+	ane_pm_unwatch_domains(pm);
+	dev_pm_domain_detach_list(pm->list);
+}
+
+/* Leaves the power off. */
+int ane_pm_init(struct ane_device *ane)
+{
+	struct device *dev = ane->dev;
+	struct ane_pm *pm = &ane->pm;
+	int count, ret;
+
+	spin_lock_init(&pm->lock);
+	init_waitqueue_head(&pm->wait);
+
+	count = of_count_phandle_with_args(dev->of_node, "power-domains", "#power-domain-cells");
+	if (count < 2 || count > ANE_MAX_DOMAINS)
+		return dev_err_probe(dev, -ENODEV,
+				     "the device tree gives the engine %d power domains\n",
+				     max(count, 0));
+
+	ret = dev_pm_domain_attach_list(dev, NULL, &pm->list);
+	if (ret < 0)
+		return dev_err_probe(dev, ret, "can't attach the power domains\n");
+
+	for (unsigned int i = 0; i < count; i++) {
+		ret = ane_pm_order_domain(pm, i) ?: ane_pm_watch_domain(ane, i);
+		if (ret) {
+			ane_pm_detach_domains(pm);
+			return dev_err_probe(dev, ret, "can't set up power domain %u\n", i);
+		}
+	}
+
+	pm_runtime_set_autosuspend_delay(dev, ANE_AUTOSUSPEND_MS);
+	pm_runtime_use_autosuspend(dev);
+	pm_runtime_enable(dev);
+	return 0;
+}
+
+void ane_pm_fini(struct ane_device *ane)
+{
+	pm_runtime_dont_use_autosuspend(ane->dev);
+	ane_pm_settle(ane);
+	pm_runtime_disable(ane->dev);
+	pm_runtime_set_suspended(ane->dev);
+	ane_pm_detach_domains(&ane->pm);
+}
+
+/* In place of ane_pm_fini(), leaves the domains and the DARTs on until reboot. */
+void ane_pm_abandon(struct ane_device *ane)
+{
+	struct device *holders[ANE_MAX_HOLDERS];
+	unsigned int count = ane_pm_list_holders(ane, holders);
+
+	for (unsigned int i = 0; i < count; i++)
+		pm_runtime_get_noresume(holders[i]);
+
+	pm_runtime_disable(ane->dev);
+	ane_pm_unwatch_domains(&ane->pm);
+	kmemleak_not_leak(ane->pm.list);
+}
+
+/* Going down needs no register write, and none is known to be safe. */
+static int ane_pm_runtime_suspend(struct device *dev)
+{
+	return 0;
+}
+
+/*
+ * The registers may or may not have survived, so they are set up every time.
+ * A hung engine is left alone: after a fault, reading it can hang the machine.
+ */
+static int ane_pm_runtime_resume(struct device *dev)
+{
+	struct ane_device *ane = dev_get_drvdata(dev);
+
+	if (ane->backend->setup && !READ_ONCE(ane->recovery.hung))
+		ane->backend->setup(ane);
+
+	return 0;
+}
+
+const struct dev_pm_ops ane_pm_ops = {
+	SYSTEM_SLEEP_PM_OPS(pm_runtime_force_suspend, pm_runtime_force_resume)
+	RUNTIME_PM_OPS(ane_pm_runtime_suspend, ane_pm_runtime_resume, NULL)
+};

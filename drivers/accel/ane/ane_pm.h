@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+#ifndef ANE_PM_H
+#define ANE_PM_H
+
+#include <linux/cleanup.h>
+#include <linux/err.h>
+#include <linux/notifier.h>
+#include <linux/pm.h>
+#include <linux/spinlock.h>
+#include <linux/wait.h>
+
+#define ANE_MAX_DOMAINS	12
+
+struct ane_device;
+
+/**
+ * struct ane_domain - One of the engine's power domains
+ * @ane: The device.
+ * @label: Its name in the device tree.
+ * @offset: Where its word is in the power manager.
+ * @notifier: Told when it goes on or off.
+ */
+struct ane_domain {
+	struct ane_device *ane;
+	const char *label;
+	u32 offset;
+	struct notifier_block notifier;
+};
+
+/**
+ * struct ane_pm - Power
+ * @list: The devices that stand for the domains.
+ * @domains: The domains, in the same order.
+ * @resetting: The mask of those that must all be off to reset the engine.
+ * @off: The mask of those that are off. Changed with atomic bit operations.
+ * @was_reset: All of @resetting have been off since this was last cleared.
+ * @lock: Guards @users and @barred.
+ * @users: Holders of the power other than the engine's owner.
+ * @barred: A power cycle is under way, and they must wait.
+ * @wait: Woken when either changes.
+ * @sleep_notifier: Told before and after system sleep.
+ * @sleeping: We are between those two.
+ */
+struct ane_pm {
+	struct dev_pm_domain_list *list;
+	struct ane_domain domains[ANE_MAX_DOMAINS];
+	unsigned long resetting;
+	unsigned long off;
+	bool was_reset;
+
+	spinlock_t lock; /* guards users and barred */
+	unsigned int users;
+	bool barred;
+	wait_queue_head_t wait;
+
+	struct notifier_block sleep_notifier;
+	bool sleeping;
+};
+
+extern const struct dev_pm_ops ane_pm_ops;
+
+int ane_pm_init(struct ane_device *ane);
+void ane_pm_fini(struct ane_device *ane);
+void ane_pm_abandon(struct ane_device *ane);
+struct ane_device *ane_pm_get(struct ane_device *ane);
+void ane_pm_put(struct ane_device *ane);
+void ane_pm_drain(struct ane_device *ane);
+int ane_pm_cycle(struct ane_device *ane);
+
+int ane_sleep_init(struct ane_device *ane);
+void ane_sleep_fini(struct ane_device *ane);
+
+/*
+ * Holds the power around IOMMU calls, which would otherwise wake the DARTs one
+ * by one. Must not nest. Freeing ignores an error, since apple-dart looks after
+ * its own power.
+ */
+DEFINE_CLASS(ane_pm, struct ane_device *, ane_pm_put(_T), ane_pm_get(ane), struct ane_device *ane)
+DEFINE_CLASS_IS_COND_GUARD(ane_pm);
+
+#endif

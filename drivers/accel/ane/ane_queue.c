@@ -1,0 +1,250 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * Jobs that have a fence, or have to wait their turn, go through drm_sched.
+ */
+
+#include <linux/dma-resv.h>
+#include <linux/freezer.h>
+#include <linux/slab.h>
+
+#include <drm/drm_managed.h>
+
+#include "ane_client.h"
+#include "ane_device.h"
+#include "ane_job.h"
+
+/**
+ * struct ane_reservations - The distinct buffers of a job
+ * @objects: The buffers.
+ * @written: The mask of those that it may write.
+ * @count: Their number.
+ * @ctx: For locking them together.
+ */
+struct ane_reservations {
+	struct drm_gem_object *objects[ANE_TILE_COUNT];
+	u32 written;
+	unsigned int count;
+	struct ww_acquire_ctx ctx;
+};
+
+static struct ane_job *to_ane_job(struct drm_sched_job *base)
+{
+	return container_of(base, struct ane_job, base);
+}
+
+static const char *ane_fence_name(struct dma_fence *fence)
+{
+	return ANE_DRIVER_NAME;
+}
+
+static const struct dma_fence_ops ane_fence_ops = {
+	.get_driver_name = ane_fence_name,
+	.get_timeline_name = ane_fence_name,
+};
+
+static struct dma_fence *ane_queue_run_job(struct drm_sched_job *base)
+{
+	struct ane_job *job = to_ane_job(base);
+	struct ane_device *ane = job->client->ane;
+
+	if (ane_syncs_failed(&job->syncs))
+		return ERR_PTR(-ECANCELED);
+
+	/* Its only user is the scheduler, which keeps the order itself. */
+	dma_fence_init(job->fence, &ane_fence_ops, NULL, dma_fence_context_alloc(1), 1);
+
+	ane_engine_acquire(ane);
+	ane_engine_run(ane_job_get(job));
+
+	return dma_fence_get(job->fence);
+}
+
+static void ane_queue_free_job(struct drm_sched_job *base)
+{
+	struct ane_job *job = to_ane_job(base);
+
+	if (dma_fence_was_initialized(job->fence))
+		dma_fence_put(job->fence);
+	else
+		kfree(job->fence);
+
+	drm_sched_job_cleanup(base);
+	ane_job_put_async(job);
+}
+
+static const struct drm_sched_backend_ops ane_sched_ops = {
+	.run_job = ane_queue_run_job,
+	.free_job = ane_queue_free_job,
+};
+
+static void ane_queue_give_room(struct ane_client *client)
+{
+	atomic_dec(&client->queued);
+	wake_up(&client->room);
+}
+
+/* Runs however the job ended, even if it was cancelled and never reached the engine. */
+static void ane_queue_job_finished(struct dma_fence *finished, struct dma_fence_cb *cb)
+{
+	struct ane_job *job = container_of(cb, struct ane_job, finished_cb);
+
+	atomic_dec(&job->client->ane->engine.queued);
+	ane_queue_give_room(job->client);
+
+	job->result = finished->error;
+	complete(&job->done);
+	ane_job_put_async(job);
+}
+
+static int ane_queue_take_room(struct ane_client *client, bool nonblock)
+{
+	if (nonblock)
+		return atomic_add_unless(&client->queued, 1, ANE_MAX_QUEUED_JOBS) ? 0 : -EBUSY;
+
+	return wait_event_freezable(client->room,
+				    atomic_add_unless(&client->queued, 1, ANE_MAX_QUEUED_JOBS));
+}
+
+static void ane_reservations_collect(struct ane_reservations *set, const struct ane_job *job)
+{
+	for (unsigned int tile = ANE_TILE_CONSTANTS; tile < ANE_TILE_COUNT; tile++) {
+		const struct ane_binding *binding = &job->bindings[tile];
+		struct drm_gem_object *obj;
+		unsigned int i = 0;
+
+		if (!binding->mapping)
+			continue;
+
+		obj = ane_bo_gem(binding->mapping->bo);
+		while (i < set->count && set->objects[i]->resv != obj->resv)
+			i++;
+		if (i == set->count)
+			set->objects[set->count++] = obj;
+		if (binding->write)
+			set->written |= BIT(i);
+	}
+}
+
+static int ane_reservations_wait(struct ane_reservations *set, struct ane_job *job)
+{
+	for (unsigned int i = 0; i < set->count; i++) {
+		int ret = dma_resv_reserve_fences(set->objects[i]->resv, 1) ?:
+			  drm_sched_job_add_implicit_dependencies(&job->base, set->objects[i],
+								  set->written & BIT(i));
+		if (ret)
+			return ret;
+	}
+
+	return 0;
+}
+
+/* Nothing can fail from here on. */
+static void ane_queue_commit(struct ane_job *job, struct ane_reservations *set)
+{
+	struct ane_client *client = job->client;
+	struct dma_fence *finished;
+
+	guard(mutex)(&client->push_lock);
+
+	drm_sched_job_arm(&job->base);
+	finished = &job->base.s_fence->finished;
+	dma_fence_add_callback(finished, &ane_job_get(job)->finished_cb, ane_queue_job_finished);
+
+	/* Private buffers too, since they can be exported while the job is queued. */
+	for (unsigned int i = 0; i < set->count; i++)
+		dma_resv_add_fence(set->objects[i]->resv, finished,
+				   set->written & BIT(i) ? DMA_RESV_USAGE_WRITE :
+							   DMA_RESV_USAGE_READ);
+	ane_syncs_signal(&job->syncs, finished);
+
+	atomic_inc(&client->ane->engine.queued);
+	trace_ane_job_submit(job->id, client->id, job->program->chain.count, true);
+	drm_sched_entity_push_job(&ane_job_get(job)->base);
+}
+
+static int ane_queue_lock_and_commit(struct ane_job *job)
+{
+	struct ane_reservations set = {};
+	int ret;
+
+	ret = ane_syncs_wait(&job->syncs, &job->base);
+	if (ret)
+		return ret;
+
+	ane_reservations_collect(&set, job);
+	ret = drm_gem_lock_reservations(set.objects, set.count, &set.ctx);
+	if (ret)
+		return ret;
+
+	ret = ane_reservations_wait(&set, job);
+	if (!ret)
+		ane_queue_commit(job, &set);
+
+	drm_gem_unlock_reservations(set.objects, set.count, &set.ctx);
+	return ret;
+}
+
+static int ane_queue_add(struct ane_job *job)
+{
+	struct dma_fence *fence __free(kfree) = kzalloc_obj(*fence, GFP_KERNEL_ACCOUNT);
+	struct ane_client *client = job->client;
+	int ret;
+
+	if (!fence)
+		return -ENOMEM;
+
+	ret = drm_sched_job_init(&job->base, &client->entity, 1, client, client->id);
+	if (ret)
+		return ret;
+
+	job->fence = fence;
+	ret = ane_queue_lock_and_commit(job);
+	if (ret) {
+		drm_sched_job_cleanup(&job->base);
+		return ret;
+	}
+
+	retain_and_null_ptr(fence);
+	return 0;
+}
+
+int ane_queue_push(struct ane_job *job, bool nonblock)
+{
+	int ret = ane_queue_take_room(job->client, nonblock);
+
+	if (!ret) {
+		ret = ane_queue_add(job);
+		if (ret)
+			ane_queue_give_room(job->client);
+	}
+
+	/* Nothing has happened yet, and old clients don't retry after EINTR. */
+	return ret == -ERESTARTSYS || ret == -EINTR ? -ERESTARTNOINTR : ret;
+}
+
+static void ane_queue_fini(struct drm_device *drm, void *sched)
+{
+	drm_sched_fini(sched);
+}
+
+int ane_queue_init(struct ane_device *ane)
+{
+	struct drm_sched_init_args args = {
+		.ops = &ane_sched_ops,
+		.num_rqs = DRM_SCHED_PRIORITY_COUNT,
+		.credit_limit = 1,
+		/* The engine keeps the deadlines, of jobs that start directly as well. */
+		.timeout = MAX_SCHEDULE_TIMEOUT,
+		.name = ANE_DRIVER_NAME,
+		.dev = ane->dev,
+	};
+
+	/* The engine idles from one job's end until this has started the next. */
+	args.submit_wq = drmm_alloc_ordered_workqueue(&ane->drm, "ane-queue",
+						      WQ_MEM_RECLAIM | WQ_HIGHPRI);
+	if (IS_ERR(args.submit_wq))
+		return PTR_ERR(args.submit_wq);
+
+	return drm_sched_init(&ane->sched, &args) ?:
+	       drmm_add_action_or_reset(&ane->drm, ane_queue_fini, &ane->sched);
+}

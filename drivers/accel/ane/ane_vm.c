@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/*
+ * A task reaches any address that is mapped, so each client has an address
+ * space of its own, attached to all three DARTs while its jobs run.
+ */
+
+#include <linux/iommu.h>
+#include <linux/kmemleak.h>
+#include <linux/slab.h>
+
+#include <drm/drm_managed.h>
+
+#include "ane_device.h"
+
+static struct ane_vm *ane_vm_create(struct ane_device *ane)
+{
+	struct ane_vm *vm __free(kfree) = kzalloc_obj(*vm, GFP_KERNEL_ACCOUNT);
+
+	if (!vm)
+		return ERR_PTR(-ENOMEM);
+
+	vm->domain = iommu_paging_domain_alloc(ane->dev);
+	if (IS_ERR(vm->domain))
+		return ERR_CAST(vm->domain);
+
+	kref_init(&vm->ref);
+	vm->ane = ane;
+	mutex_init(&vm->lock);
+	drm_mm_init(&vm->mm, ANE_VM_START, ANE_VM_END - ANE_VM_START);
+
+	scoped_guard(mutex, &ane->iommu.lock)
+		list_add_tail(&vm->link, &ane->iommu.vms);
+
+	return_ptr(vm);
+}
+
+/* Returns the address space for a new client. */
+struct ane_vm *ane_vm_open(struct ane_device *ane)
+{
+	if (!ane->iommu.shared)
+		return ane_vm_create(ane);
+
+	kref_get(&ane->iommu.shared->ref);
+	return ane->iommu.shared;
+}
+
+static void ane_vm_release(struct kref *ref)
+{
+	struct ane_vm *vm = container_of(ref, struct ane_vm, ref);
+
+	scoped_guard(mutex, &vm->ane->iommu.lock)
+		list_del(&vm->link);
+
+	drm_mm_takedown(&vm->mm);
+	iommu_domain_free(vm->domain);
+	mutex_destroy(&vm->lock);
+	kfree(vm);
+}
+
+void ane_vm_put(struct ane_vm *vm)
+{
+	kref_put(&vm->ref, ane_vm_release);
+}
+
+int ane_vm_reserve(struct ane_vm *vm, struct drm_mm_node *node, size_t size, bool firmware)
+{
+	u64 border = vm->ane->backend->client_end;
+
+	guard(mutex)(&vm->lock);
+
+	return drm_mm_insert_node_in_range(&vm->mm, node, size, 0, 0,
+					   firmware ? border : ANE_VM_START,
+					   firmware ? ANE_VM_END : border, DRM_MM_INSERT_BEST);
+}
+
+void ane_vm_unreserve(struct ane_vm *vm, struct drm_mm_node *node)
+{
+	guard(mutex)(&vm->lock);
+
+	drm_mm_remove_node(node);
+}
+
+static void ane_vm_detach(struct ane_iommu *iommu)
+{
+	if (!iommu->attached)
+		return;
+
+	iommu_detach_group(iommu->attached->domain, iommu->group);
+	ane_vm_put(iommu->attached);
+	iommu->attached = NULL;
+}
+
+/*
+ * The caller owns the idle engine and holds its power. The IOMMU core allocates
+ * under the lock that this takes, so it can't be in a fence-signalling section.
+ */
+int ane_vm_attach(struct ane_vm *vm)
+{
+	struct ane_iommu *iommu = &vm->ane->iommu;
+	int ret;
+
+	if (likely(iommu->attached == vm))
+		return 0;
+
+	ane_vm_detach(iommu);
+	ret = iommu_attach_group(vm->domain, iommu->group);
+	if (ret)
+		return ret;
+
+	kref_get(&vm->ref);
+	iommu->attached = vm;
+	return 0;
+}
+
+void ane_iommu_init(struct ane_device *ane)
+{
+	struct ane_iommu *iommu = &ane->iommu;
+
+	mutex_init(&iommu->lock);
+	INIT_LIST_HEAD(&iommu->vms);
+	iommu->group = ane->dev->iommu_group;
+	iommu->inherited = iommu_group_dma_owner_claimed(iommu->group);
+}
+
+/* As the owner we park on the blocked domain between clients, which halves a switch. */
+static int ane_iommu_take_ownership(struct ane_device *ane)
+{
+	WRITE_ONCE(ane->iommu.default_domain, iommu_get_domain_for_dev(ane->dev));
+
+	return iommu_device_claim_dma_owner(ane->dev, ane->dev);
+}
+
+static void ane_iommu_put_shared(struct drm_device *drm, void *vm)
+{
+	ane_vm_put(vm);
+}
+
+/* The caller holds the power. */
+int ane_iommu_claim(struct ane_device *ane)
+{
+	struct ane_vm *vm;
+	int ret;
+
+	if (!(ane->features & DRM_ANE_FEATURE_ISOLATION)) {
+		vm = ane_vm_create(ane);
+		if (IS_ERR(vm))
+			return PTR_ERR(vm);
+
+		ret = drmm_add_action_or_reset(&ane->drm, ane_iommu_put_shared, vm);
+		if (ret)
+			return ret;
+		ane->iommu.shared = vm;
+	}
+
+	return ane->iommu.inherited ? 0 : ane_iommu_take_ownership(ane);
+}
+
+/* Takes over from an earlier binding, now that its hung job is known to be dead. */
+int ane_iommu_reclaim(struct ane_device *ane)
+{
+	if (!ane->iommu.inherited)
+		return 0;
+
+	ane->iommu.inherited = false;
+	iommu_device_release_dma_owner(ane->dev);
+
+	return ane_iommu_take_ownership(ane);
+}
+
+/* The engine is idle. */
+void ane_iommu_release(struct ane_device *ane)
+{
+	ane_vm_detach(&ane->iommu);
+	iommu_device_release_dma_owner(ane->dev);
+}
+
+/* Leaks the attached address space, which a hung engine is still using. */
+void ane_iommu_abandon(struct ane_device *ane)
+{
+	kmemleak_not_leak(ane->iommu.attached);
+}

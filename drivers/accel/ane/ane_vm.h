@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+#ifndef ANE_VM_H
+#define ANE_VM_H
+
+#include <linux/kref.h>
+#include <linux/list.h>
+#include <linux/mutex.h>
+
+#include <drm/drm_mm.h>
+
+/* Page 0 stays unmapped so that an unset tile faults. Nothing has been tried above 4 GiB. */
+#define ANE_VM_START	PAGE_SIZE
+#define ANE_VM_END	(SZ_4G - PAGE_SIZE)
+
+struct ane_device;
+
+/**
+ * struct ane_vm - An address space
+ * @ref: Held by clients, and by the engine while it is attached.
+ * @ane: The device.
+ * @link: In &ane_iommu.vms.
+ * @domain: Its page table.
+ * @lock: Guards @mm.
+ * @mm: Hands out addresses.
+ */
+struct ane_vm {
+	struct kref ref;
+	struct ane_device *ane;
+	struct list_head link;
+	struct iommu_domain *domain;
+	struct mutex lock; /* guards mm */
+	struct drm_mm mm;
+};
+
+/**
+ * struct ane_iommu - The engine's hold on its DARTs
+ * @group: The three DARTs together.
+ * @default_domain: Where the DMA API maps foreign buffers. Never attached. NULL
+ *                  while @inherited.
+ * @inherited: An earlier binding left a hung job's address space attached.
+ * @shared: The only address space, where clients are not isolated.
+ * @attached: The one that the DARTs use. Belongs to the engine's owner.
+ * @lock: Guards @vms.
+ * @vms: All address spaces.
+ */
+struct ane_iommu {
+	struct iommu_group *group;
+	struct iommu_domain *default_domain;
+	bool inherited;
+	struct ane_vm *shared;
+	struct ane_vm *attached;
+	struct mutex lock; /* guards vms */
+	struct list_head vms;
+};
+
+void ane_iommu_init(struct ane_device *ane);
+int ane_iommu_claim(struct ane_device *ane);
+int ane_iommu_reclaim(struct ane_device *ane);
+void ane_iommu_release(struct ane_device *ane);
+void ane_iommu_abandon(struct ane_device *ane);
+
+struct ane_vm *ane_vm_open(struct ane_device *ane);
+void ane_vm_put(struct ane_vm *vm);
+int ane_vm_attach(struct ane_vm *vm);
+int ane_vm_reserve(struct ane_vm *vm, struct drm_mm_node *node, size_t size, bool firmware);
+void ane_vm_unreserve(struct ane_vm *vm, struct drm_mm_node *node);
+
+#endif

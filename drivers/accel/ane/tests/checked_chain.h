@@ -1,0 +1,37 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#pragma once
+
+#include <ane/task.h>
+
+#include <string>
+#include <vector>
+
+/// What a client gives the driver.
+struct RawChain {
+	RawChain() = default;
+	explicit RawChain(const ane::Chain &chain);
+
+	ane::Generation generation = ane::Generation::H13;
+	uint32_t count = 0;
+	uint32_t firstSize = 0;
+	std::vector<uint32_t> words;
+};
+
+/// What the driver makes of it.
+struct Verdict {
+	/// Empty if the chain passed.
+	std::string fault;
+	uint32_t badTask = 0;
+	uint32_t used = 0;
+	uint32_t written = 0;
+};
+
+/// Runs the driver's check, which also prepares the words for the engine.
+Verdict check(RawChain &chain);
+
+/// A fuzzer's input is these three words, then the chain.
+struct FuzzHeader {
+	uint32_t isH14;
+	uint32_t count;
+	uint32_t firstSize;
+};
