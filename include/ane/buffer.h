@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#pragma once
+
+#include <ane/unique_fd.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+
+namespace ane
+{
+
+/// Memory that the engine can reach. Copies refer to the same memory, which lasts until the last
+/// copy, network and job lets go of it.
+class Buffer
+{
+public:
+	uint64_t size() const;
+
+	/// False for a dma-buf that was shared read-only.
+	bool writable() const;
+
+	/// The memory itself. This waits for no job: wait for the fence first.
+	std::span<std::byte> bytes() const;
+
+	/// A dma-buf for another device or process. A simulated device gives a memory file, which
+	/// another simulated device can import.
+	UniqueFd exportDmaBuf() const;
+
+	/// For ioctls of your own on Device::fd(). Both are 0 on a simulated device.
+	uint32_t handle() const;
+	uint64_t mapOffset() const;
+
+	bool operator==(const Buffer &) const = default;
+
+	class Impl;
+	explicit Buffer(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
+	Impl &impl() const { return *impl_; }
+
+private:
+	std::shared_ptr<Impl> impl_;
+};
+
+} // namespace ane

@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#pragma once
+
+#include <ane/buffer.h>
+#include <ane/fence.h>
+#include <ane/program.h>
+
+#include <string_view>
+
+namespace ane
+{
+
+/// An input or an output of a network, and the buffer behind it. The buffer starts zeroed and
+/// keeps its contents between runs.
+class Tensor
+{
+public:
+	const Tile &tile() const { return *tile_; }
+	const std::string &name() const { return tile_->name; }
+	const Shape &shape() const { return tile_->layout.shape; }
+	const Layout &layout() const { return tile_->layout; }
+
+	/// Takes exactly shape().elements() dense values, once the jobs that were started on the
+	/// buffer have ended. Floats are rounded to nearest.
+	void write(std::span<const Half> values);
+	void write(std::span<const float> values);
+	void write(const Array &array);
+
+	/// Gives dense values, once the last job started that writes the buffer has ended. If that
+	/// job failed, throws its error.
+	void read(std::span<Half> values) const;
+	void read(std::span<float> values) const;
+	Array readArray() const { return { shape(), read<Half>() }; }
+
+	template <typename T>
+	std::vector<T> read() const
+	{
+		std::vector<T> values(shape().elements());
+		read(std::span(values));
+		return values;
+	}
+
+	/// The tile().size bytes that the engine sees, laid out as layout() says. Waits for no job.
+	std::span<std::byte> bytes() const { return buffer_.bytes().subspan(offset_, tile_->size); }
+
+	const Buffer &buffer() const { return buffer_; }
+	uint64_t offset() const { return offset_; }
+
+	/// Later runs use @p buffer in place of the present one. Another Device's is imported as a
+	/// dma-buf. @p offset is a multiple of 64, or on the M2 family of 16384.
+	void bind(const Buffer &buffer, uint64_t offset = 0);
+
+	/// Shares the memory of @p other, which has the same layout: one network's output becomes
+	/// another's input with no copy.
+	void bind(const Tensor &other);
+
+	Tensor(Tensor &&) = default;
+	Tensor(const Tensor &) = delete;
+	Tensor &operator=(const Tensor &) = delete;
+	Tensor &operator=(Tensor &&) = delete;
+	~Tensor() = default;
+
+private:
+	friend class Network;
+	Tensor(const Program &program, const Tile &tile, Buffer buffer);
+
+	std::string describe() const;
+	void requireElements(size_t count) const;
+	template <typename T>
+	void packFrom(std::span<const T> values);
+	template <typename T>
+	void unpackTo(std::span<T> values) const;
+
+	const Program *program_;
+	const Tile *tile_;
+	Buffer buffer_;
+	uint64_t offset_ = 0;
+};
+
+struct RunOptions {
+	/// The job's deadline, from its start, or 0 for the default. The driver keeps it within
+	/// Limits::minTimeout and Limits::maxTimeout.
+	std::chrono::milliseconds timeout{ 0 };
+	/// The job starts after these, and fails with ECANCELED if one of them failed. The jobs of
+	/// one Device run in order without this.
+	std::span<const Fence> after{};
+};
+
+/// A program that is loaded on a device, with its tensors. It keeps the device open. Use a network
+/// from one thread at a time; different networks need no locking.
+class Network
+{
+public:
+	Network(Network &&other) noexcept;
+	Network &operator=(Network &&other) noexcept;
+	~Network();
+
+	const Program &program() const;
+
+	/// In the order of Program::inputs() and outputs(). They stay valid if the network moves.
+	std::span<Tensor> inputs();
+	std::span<Tensor> outputs();
+
+	/// Throw ENOENT, naming the tensors that there are.
+	Tensor &input(size_t index);
+	Tensor &input(std::string_view name);
+	Tensor &output(size_t index);
+	Tensor &output(std::string_view name);
+
+	/// The buffer behind any of Program::tiles(), scratch included.
+	const Buffer &buffer(unsigned tile) const;
+
+	/// Runs the program and waits for it, with one system call and no allocation.
+	void run(const RunOptions &options = {});
+
+	/// Queues a run with the buffers that are bound now. With Limits::queuedJobs unfinished,
+	/// first waits for one to end.
+	Fence start(const RunOptions &options = {});
+
+	class Impl;
+	explicit Network(std::unique_ptr<Impl> impl);
+
+private:
+	std::unique_ptr<Impl> impl_;
+};
+
+} // namespace ane

@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#pragma once
+
+#include <ane/tensor.h>
+
+#include <optional>
+
+namespace ane
+{
+
+struct NpyContents {
+	Array array;
+	/// For the user, each naming the file: values beyond the range of a half, for one.
+	std::vector<std::string> warnings;
+};
+
+/// Reads format 1, 2 or 3; floats, integers or booleans; either byte order; C or Fortran order.
+/// The file's shape must equal @p expected but for leading ones; with fewer than four dimensions it
+/// may lack trailing ones too. With none expected, any shape that fits in four dimensions is taken.
+NpyContents readNpy(const std::string &path, const std::optional<Shape> &expected = {});
+
+/// The same from memory. Messages call the file @p name.
+NpyContents parseNpy(std::span<const std::byte> bytes, const std::string &name,
+		     const std::optional<Shape> &expected = {});
+
+/// Format 1, little-endian float16, C order, four dimensions.
+std::vector<std::byte> encodeNpy(const Array &array);
+
+/// Writes encodeNpy() through an OutputFile.
+void writeNpy(const std::string &path, const Array &array);
+
+} // namespace ane

@@ -1,0 +1,387 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "geometry.h"
+#include "program_data.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace ane
+{
+
+namespace
+{
+
+namespace header
+{
+constexpr size_t imageSize = 0x00;
+constexpr size_t firstTaskSize = 0x08;
+constexpr size_t taskCount = 0x0c;
+constexpr size_t tasksSize = 0x10;
+constexpr size_t constantsSize = 0x18;
+constexpr size_t inputCount = 0x20;
+constexpr size_t outputCount = 0x24;
+constexpr size_t tiles = 0x28;
+constexpr size_t layouts = 0xa8;
+constexpr size_t end = 0x6a8;
+
+constexpr size_t units(size_t tile)
+{
+	return tiles + 4 * tile;
+}
+
+/// N, C, H, W, plane stride, row stride.
+constexpr size_t layout(size_t tile, size_t item)
+{
+	return layouts + 8 * (6 * tile + item);
+}
+} // namespace header
+
+constexpr unsigned anecTiles = tileCount(Generation::H13);
+constexpr uint64_t usualPayload = 0x1000;
+constexpr uint64_t oldPayload = 0x800;
+constexpr unsigned wholeModelTileShift = 9;
+
+/// With no magic, the only mark of the format is that its sizes add up.
+void checkIsAnec(const View &head)
+{
+	if (!head.size())
+		fail(ENOEXEC, "the file is empty");
+	if (head.text(0, head.size()).starts_with("\x93NUMPY"))
+		fail(ENOEXEC, "is a .npy array, where a .hwx or .anec program is needed");
+	if (head.size() < header::inputCount)
+		fail(ENOEXEC, "truncated, or not a .hwx or .anec program: it has only {} bytes",
+		     head.size());
+
+	const uint64_t image = head.u64(header::imageSize);
+	const uint64_t tasks = head.u64(header::tasksSize);
+	if (!tasks || tasks > image ||
+	    image - roundUp(tasks, 16) != head.u64(header::constantsSize))
+		fail(ENOEXEC,
+		     "not a .hwx or .anec program: it has no .hwx magic, and the sizes of an "
+		     ".anec header don't add up");
+}
+
+uint64_t findPayload(const Source &source, uint64_t imageSize)
+{
+	// A file that lost just 0x800 bytes has padding where the old layout has its first task.
+	if (source.size() == oldPayload + imageSize) {
+		const auto start =
+			source.read(oldPayload, std::min(imageSize, oldPayload), "the tasks");
+
+		if (std::ranges::any_of(start, [](std::byte b) { return b != std::byte{}; }))
+			return oldPayload;
+		fail(ENOEXEC, "truncated by {} bytes, or else task 0 is all zeros", oldPayload);
+	}
+	source.require(usualPayload, imageSize, "the tasks and constants");
+	if (source.size() != usualPayload + imageSize)
+		fail(ENOEXEC, "damaged: {} bytes follow the tasks and constants",
+		     source.size() - usualPayload - imageSize);
+	return usualPayload;
+}
+
+/// Nothing for a tile that holds no tensor.
+std::optional<Layout> readLayout(const View &head, unsigned tile)
+{
+	std::array<uint64_t, 6> items{};
+
+	for (size_t i = 0; i < items.size(); i++) {
+		items.at(i) = head.u64(header::layout(tile, i));
+		if (items.at(i) > limits::tileSize)
+			fail(E2BIG,
+			     "claims a size or stride of {} in tile {}, above the limit of {}",
+			     items.at(i), tile, limits::tileSize);
+	}
+	if (items == decltype(items){})
+		return {};
+
+	const auto size = [&](size_t axis) { return static_cast<uint32_t>(items.at(axis)); };
+	return Layout{
+		{ size(0), size(1), size(2), size(3) }, items[1] * items[4], items[4], items[5]
+	};
+}
+
+/// Too large a unit only wastes memory, so the small one is chosen only on clear evidence: tile 0
+/// would be at least 32 times its contents, and every tensor fits.
+unsigned guessTileShift(const View &head, const std::vector<Tile> &tiles)
+{
+	const auto small = [&](size_t tile) {
+		return uint64_t{ head.u32(header::units(tile)) } << wholeModelTileShift;
+	};
+	const bool tensorsFit = std::ranges::all_of(
+		tiles, [&](const Tile &tile) { return tile.layout.size() <= small(tile.index); });
+
+	return tensorsFit && small(0) >= std::max(head.u64(header::imageSize), pageSize)
+		       ? wholeModelTileShift
+		       : usualTileShift;
+}
+
+struct Use {
+	bool read = false;
+	bool written = false;
+	uint64_t reach = 0;
+};
+
+using Uses = std::array<Use, anecTiles>;
+
+Uses findUses(const Program &program)
+{
+	Uses uses;
+
+	forEachTask(program, Chain(program), [&](uint32_t, const Task &task) {
+		for (const Port port : geometry::allPorts) {
+			const std::optional<unsigned> tile = task.tile(port);
+
+			if (!tile || !geometry::isActive(task, port))
+				continue;
+
+			Use &use = uses.at(*tile);
+			(port == Port::Destination ? use.written : use.read) = true;
+			use.reach = std::max(use.reach, geometry::reach(task, port));
+		}
+	});
+	return uses;
+}
+
+/// How many tensors end just where the tasks do, or -1 if a task reaches past one.
+int agreement(const std::vector<Tile> &tiles, const Uses &uses)
+{
+	int exact = 0;
+
+	for (const Tile &tile : tiles) {
+		const uint64_t reach = uses.at(tile.index).reach;
+
+		if (tile.role == Role::Scratch)
+			continue;
+		if (reach > roundUp(tile.layout.size(), lineSize))
+			return -1;
+		exact += reach + tile.layout.rowStride > tile.layout.size();
+	}
+	return exact;
+}
+
+/// The old converter lists outputs first whatever the tasks do, so when they do otherwise the
+/// sizes and shapes may belong to other tiles than they are listed under.
+void repairOrder(Program::Data &data, const std::vector<Tile> &listed, const Uses &uses)
+{
+	std::vector<Tile> moved = data.tiles;
+
+	for (const Role role : { Role::Input, Role::Output }) {
+		auto next = listed.begin();
+
+		for (Tile &tile : moved) {
+			if (tile.role != role)
+				continue;
+			next = std::ranges::find(next, listed.end(), role, &Tile::role);
+			tile.size = next->size;
+			tile.layout = next->layout;
+			++next;
+		}
+	}
+	if (moved == data.tiles)
+		return;
+
+	const int asListed = agreement(data.tiles, uses);
+	const int asMoved = agreement(moved, uses);
+	if (asListed == asMoved)
+		fail(ENOEXEC,
+		     "its tasks use the tiles in another order than its header lists them, so "
+		     "the shapes can't be trusted; use the .hwx file, or convert that again");
+	if (asMoved > asListed)
+		data.tiles = moved;
+}
+
+/// On entry, roles are as the header's counts and the convention have them.
+void assignRoles(Program::Data &data, const Uses &uses)
+{
+	const std::vector<Tile> listed = data.tiles;
+	const auto outputs = std::ranges::count(listed, Role::Output, &Tile::role);
+	const auto written = std::ranges::count_if(listed, [&](const Tile &tile) {
+		return tile.role != Role::Scratch && uses.at(tile.index).written;
+	});
+	const bool conventional = std::ranges::all_of(listed, [&](const Tile &tile) {
+		const Use &use = uses.at(tile.index);
+
+		return tile.role != Role::Output || use.written || (!use.read && !written);
+	});
+
+	if (conventional)
+		return;
+
+	// Tiles that no task names make up the count of outputs.
+	auto missing = outputs - written;
+	for (Tile &tile : data.tiles) {
+		const Use &use = uses.at(tile.index);
+		const bool fills = !use.written && !use.read && missing > 0;
+
+		if (tile.role == Role::Scratch)
+			continue;
+		tile.role = use.written || fills ? Role::Output : Role::Input;
+		missing -= fills;
+	}
+	if (missing)
+		fail(ENOEXEC, "damaged: its header lists {} outputs, but its tasks write {}",
+		     outputs, written);
+	repairOrder(data, listed, uses);
+}
+
+/// For each tile of the program, its number under the convention.
+std::array<unsigned, anecTiles> conventionalNumbers(const Program &program)
+{
+	std::array<unsigned, anecTiles> numbers{};
+	std::vector<unsigned> order;
+
+	for (const auto *list : { &program.outputs(), &program.inputs() })
+		for (const Tile &tile : *list)
+			order.push_back(tile.index);
+	// The rest follow, so that no two tiles ever get one number.
+	for (unsigned tile = firstTensorTile; tile < anecTiles; tile++)
+		if (!std::ranges::count(order, tile))
+			order.push_back(tile);
+	if (order.size() > anecTiles - firstTensorTile)
+		fail(ENOEXEC, "{}: has a tensor below tile {}, which an .anec file can't describe",
+		     program.name(), firstTensorTile);
+
+	std::iota(numbers.begin(), numbers.end(), 0);
+	for (unsigned i = 0; i < order.size(); i++)
+		numbers.at(order[i]) = firstTensorTile + i;
+	return numbers;
+}
+
+Chain renumbered(const Program &program, const std::array<unsigned, anecTiles> &numbers)
+{
+	using enum Field;
+	const Chain original(program);
+	Chain chain = original;
+
+	forEachTask(program, original, [&](uint32_t index, const Task &task) {
+		for (const Field field :
+		     { Src1Tile, Src2Tile, DstTile, CoeffTile, Coeff1Tile, Coeff2Tile, Coeff3Tile })
+			chain.patch(index, field, numbers.at(task.get(field)));
+	});
+	return chain;
+}
+
+void putLayout(Draft &head, unsigned number, const Layout &layout)
+{
+	const Shape &shape = layout.shape;
+	size_t item = 0;
+
+	for (const uint64_t value : std::array<uint64_t, 6>{ shape.n, shape.c, shape.h, shape.w,
+							     layout.planeStride, layout.rowStride })
+		head.u64(header::layout(number, item++), value);
+}
+
+} // namespace
+
+void readAnec(Program::Data &data, const LoadOptions &options)
+{
+	const Source &source = *data.source;
+	const auto bytes =
+		source.read(0, std::min<uint64_t>(source.size(), header::end), "the header");
+	const View head(bytes, "the header");
+
+	checkIsAnec(head);
+	data.format = Format::Anec;
+	data.taskCount = head.u32(header::taskCount);
+	data.firstTaskSize = head.u32(header::firstTaskSize);
+	data.tasksSize = head.u64(header::tasksSize);
+	data.constantsSize = head.u64(header::constantsSize);
+	data.checkContents();
+	data.tasksOffset = findPayload(source, head.u64(header::imageSize));
+	data.constantsOffset = data.tasksOffset + roundUp(data.tasksSize, 16);
+
+	const uint64_t outputs = head.u32(header::outputCount);
+	const uint64_t inputs = head.u32(header::inputCount);
+	uint64_t tensors = 0;
+	for (unsigned index = constantsTile + 1; index < anecTiles; index++) {
+		if (!head.u32(header::units(index)))
+			continue;
+
+		const auto layout =
+			index < firstTensorTile ? std::nullopt : readLayout(head, index);
+		const Role role = !layout               ? Role::Scratch
+				  : tensors++ < outputs ? Role::Output
+							: Role::Input;
+		data.tiles.push_back({ index, role, 0, {}, layout.value_or(Layout{}) });
+	}
+	if (tensors != inputs + outputs)
+		fail(ENOEXEC,
+		     "damaged: its header counts {} inputs and {} outputs, but describes {} "
+		     "tensors",
+		     inputs, outputs, tensors);
+
+	data.tileShift = options.tileShift ? options.tileShift : guessTileShift(head, data.tiles);
+	for (Tile &tile : data.tiles)
+		tile.size = uint64_t{ head.u32(header::units(tile.index)) } << data.tileShift;
+	data.imageBufferSize = uint64_t{ head.u32(header::units(0)) } << data.tileShift;
+	data.checkContents();
+	if (*data.imageBufferSize < head.u64(header::imageSize))
+		fail(ENOEXEC,
+		     "damaged, or its tile shift is not {}: tile 0 can't hold the tasks and "
+		     "constants",
+		     data.tileShift);
+	data.finish();
+}
+
+Program assignAnecRoles(Program::Data data)
+{
+	const Uses uses = findUses(Program(std::make_shared<Program::Data>(data)));
+	unsigned inputs = 0;
+	unsigned outputs = 0;
+
+	withContext(data.name, [&] { assignRoles(data, uses); });
+	for (Tile &tile : data.tiles) {
+		if (tile.role == Role::Input)
+			tile.name = fmt::format("input{}", inputs++);
+		else if (tile.role == Role::Output)
+			tile.name = fmt::format("output{}", outputs++);
+	}
+	data.finish();
+	return Program(std::make_shared<Program::Data>(std::move(data)));
+}
+
+void emitAnec(const Program &program, const Sink &sink)
+{
+	if (program.generation() != Generation::H13)
+		fail(ENOEXEC,
+		     "{}: compiled for {}, but .anec holds only M1 (H13) programs; use the .hwx "
+		     "file as it is",
+		     program.name(), toString(program.generation()));
+
+	const auto numbers = conventionalNumbers(program);
+	const Chain chain = renumbered(program, numbers);
+	// Old drivers refuse a buffer 0 that holds only tasks.
+	const uint64_t constantsSize = program.constantsSize() ? program.constantsSize() : lineSize;
+	const uint64_t imageSize = program.constantsOffset() + constantsSize;
+	Draft head(usualPayload);
+
+	head.u64(header::imageSize, imageSize);
+	head.u32(header::firstTaskSize, program.firstTaskSize());
+	head.u32(header::taskCount, program.taskCount());
+	head.u64(header::tasksSize, program.tasksSize());
+	head.u64(header::constantsSize, constantsSize);
+	head.u32(header::inputCount, program.inputs().size());
+	head.u32(header::outputCount, program.outputs().size());
+	head.u32(header::units(0), divideUp(imageSize, pageSize));
+	for (const Tile &tile : program.tiles()) {
+		const Layout &layout = tile.layout;
+
+		head.u32(header::units(numbers.at(tile.index)), divideUp(tile.size, pageSize));
+		if (tile.role == Role::Scratch)
+			continue;
+		if (layout.shape.n > 1 && layout.batchStride != layout.shape.c * layout.planeStride)
+			fail(ENOEXEC,
+			     "{}: tile {} has gaps between batches, which an .anec file can't "
+			     "describe",
+			     program.name(), tile.index);
+		putLayout(head, numbers.at(tile.index), layout);
+	}
+
+	sink(head.bytes());
+	sink(chain.bytes());
+	emitZeros(program.constantsOffset() - program.tasksSize(), sink);
+	emitConstants(program, sink);
+	emitZeros(constantsSize - program.constantsSize(), sink);
+}
+
+} // namespace ane

@@ -1,0 +1,56 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#pragma once
+
+#include "registers.h"
+
+/// What a task's registers say about the tensors that it moves. Shape::n counts groups.
+namespace ane::geometry
+{
+
+/// Element (g, c, h, w) is at offset + g * group + c * channel + h * row + 2 * w.
+struct Strides {
+	uint64_t offset;
+	uint64_t group;
+	uint64_t channel;
+	uint64_t row;
+};
+
+bool hasSecondSource(const Task &task);
+bool reduces(const Task &task);
+
+Shape inputShape(const Task &task);
+/// Before any transposition.
+Shape resultShape(const Task &task);
+
+/// The rest of these take a source or the destination.
+bool isTransposed(const Task &task, Port port);
+/// The tensor as it lies in memory or in the L2: without what is broadcast, and transposed.
+Shape storedShape(const Task &task, Port port);
+Strides memoryStrides(const Task &task, Port port);
+Strides l2Strides(const Task &task, Port port);
+
+/// Bytes from the base to the end of the last row, padded to @p rowUnit. 0 for an empty shape.
+uint64_t reach(const Shape &shape, const Strides &strides, uint64_t rowUnit);
+
+/// A port's offset from its tile's base.
+uint64_t portOffset(const Task &task, Port port);
+uint64_t streamOffset(const Task &task, unsigned engine);
+
+/// Whether the task moves data through the port, whatever tile the port names.
+bool isActive(const Task &task, Port port);
+/// Bytes from the tile's base that the port would reach.
+uint64_t reach(const Task &task, Port port);
+
+/// Output channels of a group that one engine computes together, in one round.
+struct Share {
+	uint32_t first;
+	uint32_t count;
+};
+
+/// The rounds of each engine that has any.
+std::vector<std::vector<Share>> shareChannels(const Task &task);
+
+inline constexpr std::array<Port, 5> allPorts{ Port::Source1, Port::Source2, Port::Destination,
+					       Port::Coefficients, Port::Table };
+
+} // namespace ane::geometry

@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#pragma once
+
+#include <ane/task.h>
+
+#include "source.h"
+
+#include <functional>
+
+namespace ane
+{
+
+constexpr unsigned usualTileShift = 14;
+
+struct Program::Data {
+	std::string name;
+	Format format = Format::Hwx;
+	Generation generation = Generation::H13;
+	std::string compiler;
+	unsigned tileShift = usualTileShift;
+
+	std::vector<Tile> tiles;
+	/// Derived from @ref tiles by finish().
+	std::vector<Tile> inputs;
+	std::vector<Tile> outputs;
+
+	std::shared_ptr<const Source> source;
+	uint64_t taskCount = 0;
+	uint64_t firstTaskSize = 0;
+	uint64_t tasksOffset = 0;
+	uint64_t tasksSize = 0;
+	uint64_t constantsOffset = 0;
+	uint64_t constantsSize = 0;
+	/// The zeros that end the constants and that the source does not hold.
+	uint64_t impliedZeros = 0;
+	/// The size of buffer 0, if the file states it.
+	std::optional<uint64_t> imageBufferSize;
+
+	/// Checks the counts and sizes of tasks and constants, against the limits first.
+	void checkContents() const;
+	/// Checks the tiles, and sorts them into inputs and outputs.
+	void finish();
+};
+
+/// Decodes each task as the engine would, keeping H13's registers from one to the next. Errors
+/// name the program and the task.
+void forEachTask(const Program &program, const Chain &chain,
+		 const std::function<void(uint32_t index, const Task &task)> &visit);
+
+/// Readers fill in @p data, whose name and source are set. Their errors don't name the file.
+bool isHwx(const Source &source);
+void readHwx(Program::Data &data);
+/// An .anec file's header does not say which tile is which, so that takes a second step.
+void readAnec(Program::Data &data, const LoadOptions &options);
+/// Its errors do name the file.
+Program assignAnecRoles(Program::Data data);
+
+/// Where a writer sends a file, piece by piece.
+using Sink = std::function<void(std::span<const std::byte>)>;
+
+void emitHwx(const Program &program, const Sink &sink);
+void emitAnec(const Program &program, const Sink &sink);
+void emitConstants(const Program &program, const Sink &sink);
+void emitZeros(uint64_t count, const Sink &sink);
+
+} // namespace ane

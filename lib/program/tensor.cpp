@@ -1,0 +1,262 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include <ane/tensor.h>
+
+#include "support.h"
+
+#include <array>
+#include <cstring>
+
+#ifdef __aarch64__
+#include <arm_neon.h>
+#endif
+
+namespace ane
+{
+
+namespace
+{
+
+constexpr uint64_t largestLayout = 1ULL << 40;
+
+Half narrow(Half value)
+{
+	return value;
+}
+
+Half narrow(float value)
+{
+#ifdef __aarch64__
+	return std::bit_cast<Half>(static_cast<__fp16>(value));
+#else
+	// Half::from() without branches, so that loops are vectorised.
+	const auto bits = std::bit_cast<int32_t>(value);
+	const int32_t magnitude = bits & 0x7fffffff;
+	const int32_t tiny = std::bit_cast<int32_t>(std::bit_cast<float>(magnitude) + 0.5F) & 0x7ff;
+	const int32_t normal = (magnitude - (112 << 23) + 0xfff + (magnitude >> 13 & 1)) >> 13;
+	const int32_t isTiny = -static_cast<int32_t>(magnitude < 113 << 23);
+	const int32_t finite = std::min((tiny & isTiny) | (normal & ~isTiny), 0x7c00);
+	const int32_t quiet = magnitude > 0xff << 23 ? 0x200 : 0;
+
+	return { static_cast<uint16_t>((bits >> 16 & 0x8000) | finite | quiet) };
+#endif
+}
+
+void loadElement(const std::byte *from, Half &to)
+{
+	std::memcpy(&to, from, sizeof(to));
+}
+
+void loadElement(const std::byte *from, float &to)
+{
+	Half value{};
+
+	loadElement(from, value);
+#ifdef __aarch64__
+	to = std::bit_cast<__fp16>(value);
+#else
+	to = value.toFloat();
+#endif
+}
+
+void storeRow(const Half *from, std::byte *to, size_t count)
+{
+	std::memcpy(to, from, count * sizeof(Half));
+}
+
+void storeRow(const float *from, std::byte *to, size_t count)
+{
+#ifdef __aarch64__
+	for (; count >= 16; count -= 16, from += 16, to += 32) {
+		const float16x8_t low =
+			vcvt_high_f16_f32(vcvt_f16_f32(vld1q_f32(from)), vld1q_f32(from + 4));
+		const float16x8_t high =
+			vcvt_high_f16_f32(vcvt_f16_f32(vld1q_f32(from + 8)), vld1q_f32(from + 12));
+
+		std::memcpy(to, &low, sizeof(low));
+		std::memcpy(to + sizeof(low), &high, sizeof(high));
+	}
+#endif
+	for (size_t i = 0; i < count; i++) {
+		const Half value = narrow(from[i]);
+
+		std::memcpy(to + i * sizeof(Half), &value, sizeof(Half));
+	}
+}
+
+void loadRow(const std::byte *from, Half *to, size_t count)
+{
+	std::memcpy(to, from, count * sizeof(Half));
+}
+
+void loadRow(const std::byte *from, float *to, size_t count)
+{
+#ifdef __aarch64__
+	for (; count >= 16; count -= 16, from += 32, to += 16) {
+		float16x8_t low;
+		float16x8_t high;
+
+		std::memcpy(&low, from, sizeof(low));
+		std::memcpy(&high, from + sizeof(low), sizeof(high));
+		vst1q_f32(to, vcvt_f32_f16(vget_low_f16(low)));
+		vst1q_f32(to + 4, vcvt_high_f32_f16(low));
+		vst1q_f32(to + 8, vcvt_f32_f16(vget_low_f16(high)));
+		vst1q_f32(to + 12, vcvt_high_f32_f16(high));
+	}
+#endif
+	for (size_t i = 0; i < count; i++)
+		loadElement(from + i * sizeof(Half), to[i]);
+}
+
+/// Evenly spaced rows, and the padding after the last row's own.
+struct Run {
+	uint64_t offset;
+	size_t firstElement;
+	size_t rows;
+	uint64_t pitch;
+	uint64_t gap;
+};
+
+/// Covers the layout with as few runs as its strides allow: one, for the compiler's layouts.
+template <typename Visit>
+void forEachRun(const Layout &layout, Visit &&visit)
+{
+	const Shape &shape = layout.shape;
+	const uint64_t pitch = shape.h == 1 ? layout.planeStride : layout.rowStride;
+	const uint64_t planeGap = layout.planeStride - shape.h * pitch;
+	const uint64_t batchGap = layout.batchStride - shape.c * layout.planeStride;
+	const size_t planes = planeGap ? 1 : shape.c;
+
+	for (size_t n = 0; n < shape.n; n++)
+		for (size_t c = 0; c < shape.c; c += planes)
+			visit(Run{ n * layout.batchStride + c * layout.planeStride,
+				   (n * shape.c + c) * shape.h * shape.w, planes * shape.h, pitch,
+				   planeGap + (c + planes == shape.c ? batchGap : 0) });
+}
+
+void checkSizes(const Layout &layout, size_t elements, size_t bytes)
+{
+	if (!layout.valid())
+		fail(EINVAL, "strides of {}, {} and {} bytes can't hold a {} tensor",
+		     layout.batchStride, layout.planeStride, layout.rowStride,
+		     toString(layout.shape));
+	if (elements != layout.shape.elements())
+		fail(EINVAL, "a {} tensor has {} values, but {} were given", toString(layout.shape),
+		     layout.shape.elements(), elements);
+	if (bytes < layout.size())
+		fail(EINVAL, "a {} tensor needs {} bytes with its padding, but the buffer has {}",
+		     toString(layout.shape), layout.size(), bytes);
+}
+
+/// One value in each line. Two calls of the C library for each would cost four times as much.
+template <typename Element>
+void packColumn(const Element *from, std::byte *to, size_t rows)
+{
+	using Quarter = uint16_t __attribute__((vector_size(16)));
+	constexpr Quarter zeros{};
+
+	for (const Element *end = from + rows; from != end; from++, to += lineSize) {
+		const Quarter first{ narrow(*from).bits };
+
+		std::memcpy(to, &first, 16);
+		std::memcpy(to + 16, &zeros, 16);
+		std::memcpy(to + 32, &zeros, 16);
+		std::memcpy(to + 48, &zeros, 16);
+	}
+}
+
+template <typename Element>
+void packAny(const Layout &layout, std::span<const Element> dense, std::span<std::byte> tile)
+{
+	checkSizes(layout, dense.size(), tile.size());
+
+	const size_t width = layout.shape.w;
+	const size_t used = width * sizeof(Half);
+
+	forEachRun(layout, [&](const Run &run) {
+		const Element *from = dense.data() + run.firstElement;
+		std::byte *to = tile.data() + run.offset;
+
+		if (run.pitch == used) {
+			storeRow(from, to, run.rows * width);
+		} else if (width == 1 && run.pitch == lineSize) {
+			packColumn(from, to, run.rows);
+		} else {
+			for (size_t row = 0; row < run.rows; row++) {
+				storeRow(from + row * width, to + row * run.pitch, width);
+				std::memset(to + row * run.pitch + used, 0, run.pitch - used);
+			}
+		}
+		std::memset(to + run.rows * run.pitch, 0, run.gap);
+	});
+}
+
+template <typename Element>
+void unpackAny(const Layout &layout, std::span<const std::byte> tile, std::span<Element> dense)
+{
+	checkSizes(layout, dense.size(), tile.size());
+
+	const size_t width = layout.shape.w;
+
+	forEachRun(layout, [&](const Run &run) {
+		const std::byte *from = tile.data() + run.offset;
+		Element *to = dense.data() + run.firstElement;
+
+		if (run.pitch == width * sizeof(Half)) {
+			loadRow(from, to, run.rows * width);
+		} else if (width == 1) {
+			for (size_t row = 0; row < run.rows; row++)
+				loadElement(from + row * run.pitch, to[row]);
+		} else {
+			for (size_t row = 0; row < run.rows; row++)
+				loadRow(from + row * run.pitch, to + row * width, width);
+		}
+	});
+}
+
+} // namespace
+
+std::string toString(const Shape &shape)
+{
+	return fmt::format("{}x{}x{}x{}", shape.n, shape.c, shape.h, shape.w);
+}
+
+Layout Layout::padded(const Shape &shape)
+{
+	const uint64_t row = roundUp(shape.w * sizeof(Half), lineSize);
+
+	return { shape, row * shape.h * shape.c, row * shape.h, row };
+}
+
+bool Layout::valid() const
+{
+	const std::array<uint64_t, 5> strides{ largestLayout, batchStride, planeStride, rowStride,
+					       sizeof(Half) };
+	const std::array<uint32_t, 4> counts{ shape.n, shape.c, shape.h, shape.w };
+
+	for (size_t i = 0; i < counts.size(); i++)
+		if (!counts[i] || strides[i] % 2 || strides[i + 1] > strides[i] / counts[i])
+			return false;
+	return true;
+}
+
+void pack(const Layout &layout, std::span<const Half> dense, std::span<std::byte> tile)
+{
+	packAny(layout, dense, tile);
+}
+
+void pack(const Layout &layout, std::span<const float> dense, std::span<std::byte> tile)
+{
+	packAny(layout, dense, tile);
+}
+
+void unpack(const Layout &layout, std::span<const std::byte> tile, std::span<Half> dense)
+{
+	unpackAny(layout, tile, dense);
+}
+
+void unpack(const Layout &layout, std::span<const std::byte> tile, std::span<float> dense)
+{
+	unpackAny(layout, tile, dense);
+}
+
+} // namespace ane

@@ -1,0 +1,20 @@
+# SPDX-License-Identifier: GPL-2.0-only OR MIT
+
+# Only arm64 has the NEON code, so the rig's guest runs these tests too.
+if(CMAKE_CROSSCOMPILING AND ANE_SELFTESTS)
+	find_package(GTest REQUIRED)
+	add_executable(ane_tensor_test tensor_test.cpp)
+	target_compile_options(ane_tensor_test PRIVATE -O0)
+	target_link_libraries(ane_tensor_test PRIVATE ane_program fmt::fmt GTest::gtest_main)
+	install(TARGETS ane_tensor_test)
+endif()
+
+if(NOT ANE_TESTS)
+	return()
+endif()
+
+find_package(rapidcheck REQUIRED)
+ane_add_test(program_test
+	SOURCES file_test.cpp loader_test.cpp property_test.cpp task_test.cpp tensor_test.cpp
+	LIBRARIES ane_program fmt::fmt rapidcheck)
+target_include_directories(program_test PRIVATE ..)
