@@ -1,0 +1,124 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "stages.h"
+
+#include <algorithm>
+
+namespace ane::datapath
+{
+
+namespace
+{
+
+/// Gives each tile a window of its own, far larger than any offset and strides can cross.
+class Tiles : public Memory
+{
+public:
+	explicit Tiles(std::span<const std::span<std::byte>> tiles) : tiles_(tiles) {}
+
+	static constexpr uint64_t base(uint64_t tile) { return tile << windowShift; }
+
+	bool read(Stream, uint64_t address, std::span<std::byte> into) override
+	{
+		const std::byte *from = find(address, into.size());
+
+		if (from)
+			std::copy_n(from, into.size(), into.begin());
+		return from;
+	}
+
+	bool write(uint64_t address, std::span<const std::byte> from) override
+	{
+		std::byte *to = find(address, from.size());
+
+		if (to)
+			std::ranges::copy(from, to);
+		return to;
+	}
+
+private:
+	static constexpr unsigned windowShift = 56;
+
+	std::byte *find(uint64_t address, size_t size) const
+	{
+		const uint64_t tile = address >> windowShift;
+		const uint64_t offset = address - base(tile);
+
+		if (!tile || tile >= tiles_.size() || offset + size > tiles_[tile].size())
+			return nullptr;
+		return tiles_[tile].data() + offset;
+	}
+
+	std::span<const std::span<std::byte>> tiles_;
+};
+
+std::string_view verdict(Status status)
+{
+	if (status == Status::Fault)
+		return "reaches past its buffer";
+	return status == Status::Hang ? "would hang the engine" : "can't be simulated";
+}
+
+} // namespace
+
+void Engine::run(const Program &program, std::span<const std::span<std::byte>> tiles)
+{
+	program.requireGeneration(generation());
+	run(Chain(program), program.name(), tiles);
+}
+
+void Engine::run(const Chain &chain, const std::string &name,
+		 std::span<const std::span<std::byte>> tiles)
+{
+	if (chain.generation() != generation())
+		fail(ENOEXEC, "{}: compiled for {}, but this is an {}", name,
+		     toString(chain.generation()), toString(generation()));
+
+	Tiles memory(tiles);
+	std::array<uint64_t, h14Slots> bases{};
+
+	for (size_t tile = 0; tile < bases.size(); tile++)
+		bases.at(tile) = Tiles::base(tile);
+	for (uint32_t task = 0; task < chain.taskCount(); task++) {
+		const Outcome outcome = execute(chain.words(task), bases, memory);
+
+		if (outcome.status != Status::Done)
+			fail(errnoOf(outcome.status), "{}: task {} {}: {}", name, task,
+			     verdict(outcome.status), outcome.reason);
+	}
+}
+
+std::vector<Array> simulate(const Program &program, std::span<const Array> inputs)
+{
+	std::array<std::vector<std::byte>, h14Slots> buffers;
+	std::array<std::span<std::byte>, h14Slots> tiles;
+	std::vector<Array> outputs;
+
+	if (inputs.size() != program.inputs().size())
+		fail(EINVAL, "{}: takes {} inputs, but {} were given", program.name(),
+		     program.inputs().size(), inputs.size());
+
+	buffers[constantsTile].resize(roundUp(program.constantsSize(), lineSize));
+	program.readConstants(std::span(buffers[constantsTile]).first(program.constantsSize()));
+	for (const Tile &tile : program.tiles())
+		buffers.at(tile.index).resize(tile.size);
+	std::ranges::copy(buffers, tiles.begin());
+	for (size_t i = 0; i < inputs.size(); i++) {
+		const Tile &tile = program.inputs()[i];
+
+		if (inputs[i].shape != tile.layout.shape)
+			fail(EINVAL, "{}: input {} must be {}, but is {}", program.name(), i,
+			     toString(tile.layout.shape), toString(inputs[i].shape));
+		pack(tile.layout, inputs[i].values, tiles.at(tile.index));
+	}
+
+	Engine(program.generation()).run(program, tiles);
+	for (const Tile &tile : program.outputs()) {
+		const Shape &shape = tile.layout.shape;
+
+		outputs.push_back({ shape, std::vector<Half>(shape.elements()) });
+		unpack(tile.layout, tiles.at(tile.index), outputs.back().values);
+	}
+	return outputs;
+}
+
+} // namespace ane::datapath

@@ -1,0 +1,12 @@
+# SPDX-License-Identifier: GPL-2.0-only OR MIT
+if(NOT ANE_TESTS)
+	return()
+endif()
+
+find_package(nlohmann_json REQUIRED)
+ane_add_test(corpus_test SOURCES corpus_test.cpp
+	LIBRARIES ane_datapath nlohmann_json::nlohmann_json)
+
+ane_add_test(datapath_test SOURCES engine_test.cpp neural_test.cpp planar_test.cpp
+	LIBRARIES ane_datapath fmt::fmt)
+target_include_directories(datapath_test PRIVATE ../../program)

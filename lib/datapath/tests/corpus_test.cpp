@@ -1,0 +1,258 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+// Real programs, from the folder that ANE_CORPUS names.
+
+#include <ane/datapath.h>
+#include <ane/inspect.h>
+#include <ane/npy.h>
+#include <ane/reference.h>
+
+#include <filesystem>
+#include <fstream>
+
+#include <gtest/gtest.h>
+#include <nlohmann/json.hpp>
+
+namespace ane
+{
+namespace
+{
+
+namespace fs = std::filesystem;
+using Json = nlohmann::json;
+
+class Corpus : public testing::Test
+{
+protected:
+	void SetUp() override
+	{
+		const char *folder = std::getenv("ANE_CORPUS");
+
+		if (!folder || !*folder)
+			GTEST_SKIP() << "ANE_CORPUS is not set";
+		root_ = folder;
+	}
+
+	Json vectorOf(const std::string &name) const
+	{
+		return Json::parse(std::ifstream(root_ / name / "vector.json"));
+	}
+
+	Program programOf(const std::string &name) const
+	{
+		return Program::read(root_ / name /
+				     vectorOf(name).at("program").get<std::string>());
+	}
+
+	/// Large tensors are stored as one period of a pattern.
+	std::vector<Array> arrays(const std::string &name, const Json &entries) const
+	{
+		std::vector<Array> all;
+
+		for (const Json &entry : entries) {
+			const Array stored =
+				readNpy(root_ / name / entry.at("file").get<std::string>()).array;
+			const Shape &small = stored.shape;
+			const Shape shape = shapeOf(entry);
+			Array full{ shape, {} };
+
+			for (size_t row = 0; row < shape.elements() / shape.w; row++) {
+				const size_t plane = row / shape.h / shape.c % small.n * small.c +
+						     row / shape.h % shape.c % small.c;
+				const Half *from =
+					&stored.values[(plane * small.h + row % shape.h % small.h) *
+						       small.w];
+
+				for (uint32_t w = 0; w < shape.w; w += small.w)
+					full.values.insert(full.values.end(), from,
+							   from + std::min(small.w, shape.w - w));
+			}
+			all.push_back(std::move(full));
+		}
+		return all;
+	}
+
+	static Shape shapeOf(const Json &entry)
+	{
+		const Json &sizes = entry.at("shape");
+
+		return { sizes.at(0), sizes.at(1), sizes.at(2), sizes.at(3) };
+	}
+
+	void forEachWorkload(const std::function<void(const std::string &)> &visit) const
+	{
+		size_t count = 0;
+
+		for (const fs::path &path : fs::recursive_directory_iterator(root_)) {
+			if (path.filename() != "vector.json")
+				continue;
+
+			const std::string name = path.parent_path().lexically_relative(root_);
+			SCOPED_TRACE(name);
+			try {
+				visit(name);
+			} catch (const Error &error) {
+				ADD_FAILURE() << error.what();
+			}
+			count++;
+		}
+		EXPECT_GT(count, 0U) << root_ << " holds no workloads";
+		RecordProperty("workloads", static_cast<int>(count));
+	}
+
+	void expectRightAnswer(const std::string &name, const Program &program) const
+	{
+		const Json vector = vectorOf(name);
+		const auto expected = arrays(name, vector.at("outputs"));
+		const auto got = datapath::simulate(program, arrays(name, vector.at("inputs")));
+
+		ASSERT_EQ(got.size(), expected.size());
+		for (size_t i = 0; i < got.size(); i++)
+			EXPECT_EQ(reference::compare(got[i], expected[i],
+						     { vector.at("atol"), vector.at("rtol") })
+					  .value_or(""),
+				  "");
+	}
+
+private:
+	fs::path root_;
+};
+
+std::string listing(Generation generation, std::span<const uint32_t> words)
+{
+	std::string text;
+
+	for (const DecodedWord &word : disassemble(generation, words).words)
+		text += toString(word) + "\n";
+	return text;
+}
+
+void expectSameTasks(const Chain &ours, const Chain &theirs)
+{
+	ASSERT_EQ(ours.taskCount(), theirs.taskCount());
+	EXPECT_EQ(ours.bytes().size(), theirs.bytes().size());
+	for (size_t task = 0; task < ours.taskCount(); task++) {
+		EXPECT_EQ(ours.offset(task), theirs.offset(task));
+		EXPECT_EQ(listing(ours.generation(), ours.words(task)),
+			  listing(theirs.generation(), theirs.words(task)));
+		EXPECT_TRUE(std::ranges::equal(ours.words(task), theirs.words(task)))
+			<< "task " << task;
+	}
+}
+
+TEST_F(Corpus, EveryWorkloadGivesItsExpectedOutput)
+{
+	forEachWorkload([&](const std::string &name) { expectRightAnswer(name, programOf(name)); });
+}
+
+TEST_F(Corpus, LoaderFindsEachTensorsTileAndShape)
+{
+	forEachWorkload([&](const std::string &name) {
+		const Program program = programOf(name);
+		const Json vector = vectorOf(name);
+
+		EXPECT_EQ(program.taskCount(), vector.at("tasks"));
+		for (const auto &[key, tiles] : { std::pair{ "inputs", program.inputs() },
+						  std::pair{ "outputs", program.outputs() } }) {
+			ASSERT_EQ(tiles.size(), vector.at(key).size());
+			for (size_t i = 0; i < tiles.size(); i++) {
+				EXPECT_EQ(tiles[i].index, vector.at(key).at(i).at("slot"));
+				EXPECT_EQ(tiles[i].layout.shape, shapeOf(vector.at(key).at(i)));
+			}
+		}
+	});
+}
+
+TEST_F(Corpus, NoTaskReachesPastItsBuffer)
+{
+	forEachWorkload([&](const std::string &name) {
+		for (const Overreach &overreach : checkExtents(programOf(name)))
+			ADD_FAILURE() << overreach.message;
+	});
+}
+
+TEST_F(Corpus, EveryBitThatTheCompilerSetsHasAName)
+{
+	forEachWorkload([&](const std::string &name) {
+		if (vectorOf(name).at("program_origin") == "handwritten")
+			return;
+
+		const Chain chain(programOf(name));
+
+		for (size_t task = 0; task < chain.taskCount(); task++)
+			for (const DecodedWord &word :
+			     disassemble(chain.generation(), chain.words(task)).words)
+				EXPECT_EQ(toString(word).find("unknown"), std::string::npos)
+					<< toString(word);
+	});
+}
+
+TEST_F(Corpus, RewrittenProgramsAreUnchanged)
+{
+	forEachWorkload([&](const std::string &name) {
+		const Program program = programOf(name);
+		const Program again = Program::parse(encodeHwx(program));
+
+		EXPECT_EQ(again.inputs(), program.inputs());
+		EXPECT_EQ(again.outputs(), program.outputs());
+		EXPECT_EQ(again.tasks(), program.tasks());
+		EXPECT_EQ(ProgramParts(again).constants, ProgramParts(program).constants);
+	});
+}
+
+TEST_F(Corpus, ConvertedProgramsHaveOutputsFirstAndTheSameAnswer)
+{
+	forEachWorkload([&](const std::string &name) {
+		const Program program = programOf(name);
+
+		if (program.generation() != Generation::H13 || program.format() != Format::Hwx)
+			return;
+
+		const Program converted = Program::parse(encodeAnec(program));
+		EXPECT_EQ(converted.outputs().at(0).index, 4U);
+		expectRightAnswer(name, converted);
+	});
+}
+
+TEST_F(Corpus, BuilderWritesTheSameTaskWords)
+{
+	using enum Generation;
+	const std::vector<std::tuple<Generation, std::string, std::string>> matches{
+		{ H13, "add", "hwx/sum" },
+		{ H13, "mul", "hwx/mul_macos12" },
+		{ H13, "max", "hwrun/table_max" },
+		{ H13, "min", "hwrun/table_min" },
+		{ H13, "sumsquare", "hwrun/table_sumsquare" },
+		{ H13, "relu", "hwx/relu" },
+		{ H13, "sigmoid", "hwx/sigmoid" },
+		{ H13, "conv", "hwx/conv" },
+		{ H13, "matmul", "hwx/gemm" },
+		{ H13, "concat", "hwx/concat" },
+		{ H14, "add", "h14/add_c512" },
+		{ H14, "mul", "h14/mul_c512" },
+		{ H14, "relu", "h14/relu_c512" },
+		{ H14, "sigmoid", "h14/sigmoid_c512" },
+		{ H14, "conv", "h14/conv3x3_64x8x8" },
+		{ H14, "matmul", "h14/matmul_64x256x256" },
+	};
+
+	for (const auto &[generation, ours, theirs] : matches) {
+		SCOPED_TRACE(theirs);
+		expectSameTasks(Chain(reference::make(generation, ours).program),
+				Chain(programOf(theirs)));
+	}
+	expectSameTasks(Chain(reference::addScalar(H13, 0.5).program),
+			Chain(programOf("kernels/add_scalar")));
+	expectSameTasks(Chain(reference::addScalar(H14, 0.5).program),
+			Chain(programOf("h14/add_scalar_c512")));
+}
+
+TEST_F(Corpus, OtherH14OperationsDifferFromTheSumOnlyInPeOp)
+{
+	for (const char *name : { "max", "min", "sumsquare" })
+		expectSameTasks(Chain(reference::make(Generation::H14, name).program)
+					.patch(0, Field::PeOp, 0),
+				Chain(programOf("h14/add_c512")));
+}
+
+} // namespace
+} // namespace ane
