@@ -1,0 +1,46 @@
+# SPDX-License-Identifier: GPL-2.0-only OR MIT
+find_package(Threads REQUIRED)
+pkg_check_modules(libdrm REQUIRED IMPORTED_TARGET GLOBAL libdrm>=2.4.108)
+
+add_library(ane_runtime STATIC
+	buffer.cpp
+	device.cpp
+	diagnosis.cpp
+	explain.cpp
+	fence.cpp
+	kernel_buffer.cpp
+	kernel_device.cpp
+	kernel_fence.cpp
+	kernel_program.cpp
+	mapping.cpp
+	network.cpp
+	node.cpp
+	simulated_device.cpp
+	simulated_fence.cpp
+	tensor.cpp
+)
+# -I comes before every system folder, so that a system's own ane_accel.h is never the one found.
+target_include_directories(ane_runtime BEFORE PUBLIC ${PROJECT_SOURCE_DIR}/include/uapi)
+target_link_libraries(ane_runtime
+	PUBLIC ane_program PkgConfig::libdrm
+	PRIVATE ane_datapath fmt::fmt Threads::Threads
+)
+
+if(ANE_TESTS)
+	add_executable(runtime_test tests/runtime_test.cpp)
+	foreach(family m1 m2)
+		gtest_discover_tests(runtime_test DISCOVERY_MODE PRE_TEST TEST_PREFIX ${family}.
+			PROPERTIES ENVIRONMENT ANE_SIM=${family})
+	endforeach()
+elseif(ANE_SELFTESTS)
+	# For the rig's guest, where tests/run.py takes it.
+	find_package(GTest REQUIRED)
+	add_executable(runtime_test EXCLUDE_FROM_ALL tests/runtime_test.cpp)
+	target_compile_definitions(runtime_test PRIVATE ANE_TEST_DRIVER)
+	target_link_options(runtime_test PRIVATE LINKER:--wrap=_Znwm,--wrap=drmIoctl)
+endif()
+if(TARGET runtime_test)
+	target_compile_options(runtime_test PRIVATE -O0)
+	target_link_libraries(runtime_test PRIVATE ane_runtime GTest::gtest_main)
+	set_target_properties(runtime_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+endif()

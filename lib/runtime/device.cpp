@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "kernel.h"
+
+#include <ane/text.h>
+
+#include <fmt/core.h>
+
+#include <cerrno>
+#include <cstdlib>
+
+namespace ane
+{
+namespace
+{
+
+const char *marketingName(uint32_t chip)
+{
+	switch (chip) {
+	case 0x8103:
+		return "M1";
+	case 0x6000:
+		return "M1 Pro";
+	case 0x6001:
+		return "M1 Max";
+	case 0x6002:
+		return "M1 Ultra";
+	case 0x8112:
+		return "M2";
+	case 0x6020:
+		return "M2 Pro";
+	case 0x6021:
+		return "M2 Max";
+	case 0x6022:
+		return "M2 Ultra";
+	default:
+		return "Apple silicon";
+	}
+}
+
+std::optional<Device> simulatedByEnvironment()
+{
+	const char *setting = secure_getenv("ANE_SIM");
+	const std::string_view value = setting ? setting : "";
+
+	if (value.empty() || value == "0")
+		return {};
+	if (value == "1")
+		return Device::simulate();
+	if (value == "m1" || value == "M1")
+		return Device::simulate(Generation::H13);
+	if (value == "m2" || value == "M2")
+		return Device::simulate(Generation::H14);
+	throw Error(EINVAL, fmt::format("ANE_SIM is '{}': set it to 1, m1 or m2 for the simulated "
+					"device, or to 0 for the real one",
+					printable(value)));
+}
+
+void requireRunnable(const DeviceInfo &info, const Program &program)
+{
+	if (info.generation)
+		program.requireGeneration(*info.generation);
+}
+
+/// Tile 1 always has a buffer, as under SUBMIT, because a task may enable it and read nothing.
+uint64_t roomForConstants(const Program &program)
+{
+	return std::max<uint64_t>(program.constantsSize(), 1);
+}
+
+} // namespace
+
+std::string toString(const DeviceInfo &info)
+{
+	if (!info.simulated)
+		return fmt::format("{} (T{:04X})", marketingName(info.chip), info.chip);
+	return "simulated " + (info.generation ? toString(*info.generation) : "M1 or M2");
+}
+
+Device Device::open(unsigned index)
+{
+	if (std::optional<Device> simulated = simulatedByEnvironment()) {
+		if (index != 0)
+			throw Error(ENODEV,
+				    fmt::format("there is no engine {}: ANE_SIM is set, and "
+						"simulates engine 0 alone",
+						index));
+		return *simulated;
+	}
+	return Device(std::make_shared<KernelDevice>(Node::find(index)));
+}
+
+Device Device::openNode(const std::string &path)
+{
+	return Device(std::make_shared<KernelDevice>(Node::open(path)));
+}
+
+Device Device::simulate(std::optional<Generation> generation)
+{
+	return Device(makeSimulatedDevice(generation));
+}
+
+std::vector<std::string> Device::nodes()
+{
+	return Node::paths();
+}
+
+const DeviceInfo &Device::info() const
+{
+	return impl_->info;
+}
+
+const Limits &Device::limits() const
+{
+	return impl_->limits;
+}
+
+DeviceState Device::state() const
+{
+	return impl_->state();
+}
+
+int Device::fd() const
+{
+	return impl_->fd();
+}
+
+Buffer Device::allocate(uint64_t size) const
+{
+	if (size == 0 || size > limits().bufferSize)
+		throw Error(
+			size == 0 ? EINVAL : E2BIG,
+			fmt::format("can't make a buffer of {} bytes: a buffer holds from 1 to {}",
+				    size, limits().bufferSize));
+	return impl_->allocate(size);
+}
+
+Buffer Device::importDmaBuf(int fd) const
+{
+	return impl_->importDmaBuf(fd);
+}
+
+Fence Device::importSyncFile(int fd) const
+{
+	return impl_->importSyncFile(fd);
+}
+
+Network Device::load(const Program &program, Interface interface) const
+{
+	requireRunnable(info(), program);
+	if (interface == Interface::Submit) {
+		auto *kernel = dynamic_cast<KernelDevice *>(impl_.get());
+		if (!kernel || !info().submit)
+			throw Error(EOPNOTSUPP,
+				    fmt::format("{}: the {} has no SUBMIT call: use Interface::Run",
+						program.name(), toString(info())));
+		return makeNetwork(*this, program, kernel->loadForSubmit(program));
+	}
+
+	const Buffer constants = allocate(roomForConstants(program));
+	program.readConstants(constants.bytes().first(program.constantsSize()));
+	return makeNetwork(*this, program, impl_->load(program, constants, 0));
+}
+
+Network Device::load(const Program &program, const Buffer &constants, uint64_t offset) const
+{
+	const uint64_t alignment = constantsAlignment(program.generation());
+
+	requireRunnable(info(), program);
+	if (offset % alignment != 0)
+		throw Error(
+			EINVAL,
+			fmt::format(
+				"{}: the constants can't start at offset {}: use a multiple of {}",
+				program.name(), offset, alignment));
+	if (offset > constants.size() || constants.size() - offset < roomForConstants(program))
+		throw Error(EINVAL,
+			    fmt::format("{}: the constants need {} bytes from offset {}, but "
+					"the buffer has {} in all",
+					program.name(), roomForConstants(program), offset,
+					constants.size()));
+	return makeNetwork(*this, program, impl_->load(program, impl_->adopt(constants), offset));
+}
+
+} // namespace ane

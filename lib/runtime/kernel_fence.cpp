@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "explain.h"
+#include "kernel.h"
+
+#include <fmt/core.h>
+#include <linux/sync_file.h>
+#include <xf86drm.h>
+
+#include <cerrno>
+
+namespace ane
+{
+
+KernelFence::KernelFence(std::shared_ptr<KernelDevice> device, std::optional<Program> program)
+	: device_(std::move(device)), program_(std::move(program))
+{
+	if (drmSyncobjCreate(device_->fd(), 0, &syncobj_) != 0) {
+		const int code = errno;
+		throw explainCall(*device_, code, "can't make a fence");
+	}
+}
+
+KernelFence::~KernelFence()
+{
+	drmSyncobjDestroy(device_->fd(), syncobj_);
+}
+
+bool KernelFence::wait(std::chrono::nanoseconds timeout)
+{
+	if (error_ != unknown)
+		return true;
+
+	// The kernel wants a time of CLOCK_MONOTONIC, which is steady_clock.
+	std::chrono::nanoseconds deadline = timeout;
+	if (timeout != forever && timeout.count() != 0)
+		deadline += std::chrono::steady_clock::now().time_since_epoch();
+
+	const int code = -drmSyncobjWait(device_->fd(), &syncobj_, 1, deadline.count(), 0, nullptr);
+	if (code != 0 && code != ETIME)
+		throw explainCall(*device_, code, "can't wait for a job");
+	return code == 0;
+}
+
+void KernelFence::throwIfFailed()
+{
+	// A syncobj does not tell its fence's error, but a sync file does.
+	if (error_ == unknown) {
+		const UniqueFd file = exportSyncFile();
+		sync_file_info answer = {};
+		if (drmIoctl(file.get(), SYNC_IOC_FILE_INFO, &answer) != 0) {
+			const int code = errno;
+			throw Error::system(code, "can't read a job's result");
+		}
+		error_ = std::max(-answer.status, 0);
+	}
+	if (error_ != 0)
+		throw program_ ? explainJob(*device_, error_, *program_)
+			       : Error::system(error_, "the job behind an imported fence failed");
+}
+
+UniqueFd KernelFence::exportSyncFile()
+{
+	int fd = -1;
+	if (drmSyncobjExportSyncFile(device_->fd(), syncobj_, &fd) != 0) {
+		const int code = errno;
+		throw explainCall(*device_, code, "can't export a fence");
+	}
+	return UniqueFd(fd);
+}
+
+Fence KernelDevice::importSyncFile(int fd)
+{
+	auto fence = std::make_shared<KernelFence>(share(), std::nullopt);
+	if (drmSyncobjImportSyncFile(fd_.get(), fence->syncobj(), fd) != 0) {
+		const int code = errno;
+		if (code == EINVAL)
+			throw Error(code, fmt::format("descriptor {} is not a sync file", fd));
+		throw explainCall(*this, code, "can't import a fence");
+	}
+	return Fence(std::move(fence));
+}
+
+} // namespace ane

@@ -1,0 +1,209 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+// Programs and jobs, through RUN and through SUBMIT.
+#include "diagnosis.h"
+#include "explain.h"
+#include "kernel.h"
+
+#include <drm/ane_accel.h>
+#include <fmt/core.h>
+
+#include <cerrno>
+
+namespace ane
+{
+namespace
+{
+
+template <typename T>
+drm_ane_array arrayOf(std::span<T> elements)
+{
+	return { reinterpret_cast<uintptr_t>(elements.data()),
+		 static_cast<uint32_t>(elements.size()), sizeof(T) };
+}
+
+class RunExecutable final : public Executable
+{
+public:
+	RunExecutable(std::shared_ptr<KernelDevice> device, Program program,
+		      const Buffer &constants, uint64_t offset)
+		: device_(std::move(device)), program_(std::move(program)),
+		  bindings_(program_.tiles().size()), inSyncs_(device_->limits.syncs)
+	{
+		const Chain chain(program_);
+		written_ = writtenTiles(chain);
+
+		std::vector<drm_ane_tile> tiles;
+		for (const Tile &tile : program_.tiles())
+			tiles.push_back(
+				{ tile.index, static_cast<uint32_t>(tile.role), tile.size });
+
+		drm_ane_program_create request = {};
+		request.tasks = reinterpret_cast<uintptr_t>(chain.bytes().data());
+		request.tasks_size = static_cast<uint32_t>(chain.bytes().size());
+		request.task_count = program_.taskCount();
+		request.first_task_size = program_.firstTaskSize();
+		request.generation = static_cast<uint32_t>(program_.generation());
+		request.tiles = arrayOf(std::span(tiles));
+		request.constants_handle = constants.handle();
+		request.constants_offset = offset;
+		request.constants_size = program_.constantsSize() != 0 ? program_.constantsSize()
+								       : constants.size() - offset;
+		if (const int code = device_->call(DRM_IOCTL_ANE_PROGRAM_CREATE, &request))
+			throw explainLoad(*device_, code, program_);
+		id_ = request.program;
+	}
+
+	RunExecutable(const RunExecutable &) = delete;
+	RunExecutable &operator=(const RunExecutable &) = delete;
+
+	~RunExecutable() override
+	{
+		// If the device has gone, so has the program.
+		drm_ane_program_destroy request = { id_, 0 };
+		static_cast<void>(device_->call(DRM_IOCTL_ANE_PROGRAM_DESTROY, &request));
+	}
+
+	void run(std::span<const Tensor> tensors, const RunOptions &options) override
+	{
+		submit(tensors, options, DRM_ANE_RUN_WAIT, {});
+	}
+
+	Fence start(std::span<const Tensor> tensors, const RunOptions &options) override
+	{
+		auto fence = std::make_shared<KernelFence>(device_, program_);
+		drm_ane_sync out = { fence->syncobj(), 0, 0 };
+
+		submit(tensors, options, 0, { &out, 1 });
+		return Fence(std::move(fence));
+	}
+
+private:
+	void submit(std::span<const Tensor> tensors, const RunOptions &options, uint32_t flags,
+		    std::span<drm_ane_sync> outSyncs)
+	{
+		for (size_t i = 0; i < tensors.size(); i++) {
+			const Tile &tile = tensors[i].tile();
+			const bool written = tile.role != Role::Input || written_[tile.index];
+			bindings_[i] = {
+				.index = tile.index,
+				.handle = tensors[i].buffer().handle(),
+				.offset = tensors[i].offset(),
+				.access = DRM_ANE_ACCESS_READ |
+					  (written ? uint32_t{ DRM_ANE_ACCESS_WRITE } : 0),
+				.pad = 0,
+			};
+		}
+
+		std::vector<Fence> imported;
+		for (size_t i = 0; i < options.after.size(); i++)
+			inSyncs_[i] = { syncobjOf(options.after[i], imported), 0, 0 };
+
+		drm_ane_run request = {
+			.program = id_,
+			.flags = flags,
+			.bindings = arrayOf(std::span(bindings_)),
+			.in_syncs = arrayOf(std::span(inSyncs_).first(options.after.size())),
+			.out_syncs = arrayOf(outSyncs),
+			.timeout_ms = static_cast<uint32_t>(options.timeout.count()),
+			.pad = 0,
+		};
+		if (const int code = device_->call(DRM_IOCTL_ANE_RUN, &request))
+			throw explainJob(*device_, code, program_);
+	}
+
+	/// A syncobj is private to its file, so another Device's fence comes by way of a sync file.
+	uint32_t syncobjOf(const Fence &fence, std::vector<Fence> &imported)
+	{
+		const auto *known = dynamic_cast<const KernelFence *>(&fence.impl());
+		if (!known)
+			throw Error(EINVAL,
+				    program_.name() +
+					    ": the engine can't wait for a simulated device's job");
+		if (&known->device() == device_.get())
+			return known->syncobj();
+		imported.push_back(device_->importSyncFile(fence.exportSyncFile().get()));
+		return static_cast<KernelFence &>(imported.back().impl()).syncobj();
+	}
+
+	std::shared_ptr<KernelDevice> device_;
+	Program program_;
+	TileSet written_;
+	uint32_t id_ = 0;
+	/// Room for a job's arrays, so that running allocates nothing.
+	std::vector<drm_ane_binding> bindings_;
+	std::vector<drm_ane_sync> inSyncs_;
+};
+
+class SubmitExecutable final : public Executable
+{
+public:
+	/// The driver wants buffer 0 to be larger than the tasks even with no constants.
+	SubmitExecutable(std::shared_ptr<KernelDevice> device, Program program)
+		: device_(std::move(device)), program_(std::move(program)),
+		  image_(device_->allocate(program_.constantsOffset() +
+					   std::max<uint64_t>(program_.constantsSize(), 1)))
+	{
+		const std::span<std::byte> bytes = image_.bytes();
+		program_.readTasks(bytes.first(program_.tasksSize()));
+		program_.readConstants(
+			bytes.subspan(program_.constantsOffset(), program_.constantsSize()));
+		// Bits 23:16 of the first task name the job.
+		bytes[2] = std::byte{ ANE_FIFO_NID };
+	}
+
+	void run(std::span<const Tensor> tensors, const RunOptions &options) override
+	{
+		if (options.timeout.count() != 0 || !options.after.empty())
+			throw unsupported("deadlines or fences");
+
+		drm_ane_submit request = {};
+		request.tsk_size = program_.tasksSize();
+		request.td_count = program_.taskCount();
+		request.td_size = program_.firstTaskSize();
+		request.handles[0] = image_.handle();
+		request.btsp_handle = image_.handle();
+		for (const Tensor &tensor : tensors) {
+			if (tensor.offset() != 0 || tensor.tile().index >= ANE_TILE_COUNT)
+				throw unsupported("offsets, or tiles above 31");
+			request.handles[tensor.tile().index] = tensor.buffer().handle();
+		}
+
+		const int code = device_->call(DRM_IOCTL_ANE_SUBMIT, &request);
+		if (code == EINVAL || code == E2BIG)
+			throw explainLoad(*device_, code, program_);
+		if (code != 0)
+			throw explainJob(*device_, code, program_);
+	}
+
+	Fence start(std::span<const Tensor> /*tensors*/, const RunOptions & /*options*/) override
+	{
+		throw unsupported("asynchronous runs");
+	}
+
+private:
+	Error unsupported(const char *what) const
+	{
+		return { EOPNOTSUPP,
+			 fmt::format("{}: SUBMIT has no {}: load it with Interface::Run",
+				     program_.name(), what) };
+	}
+
+	std::shared_ptr<KernelDevice> device_;
+	Program program_;
+	Buffer image_;
+};
+
+} // namespace
+
+std::unique_ptr<Executable> KernelDevice::load(const Program &program, const Buffer &constants,
+					       uint64_t offset)
+{
+	return std::make_unique<RunExecutable>(share(), program, constants, offset);
+}
+
+std::unique_ptr<Executable> KernelDevice::loadForSubmit(const Program &program)
+{
+	return std::make_unique<SubmitExecutable>(share(), program);
+}
+
+} // namespace ane

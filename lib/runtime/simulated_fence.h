@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#pragma once
+
+#include "backend.h"
+
+#include <condition_variable>
+
+namespace ane
+{
+
+/// Its sync file is a socket, which gets the job's errno when the job ends.
+class SimulatedFence final : public Fence::Impl
+{
+public:
+	void signal(std::optional<Error> error);
+
+	bool wait(std::chrono::nanoseconds timeout) override;
+	void throwIfFailed() override;
+	UniqueFd exportSyncFile() override;
+
+private:
+	void tellListeners();
+
+	std::mutex lock_;
+	std::condition_variable changed_;
+	bool ended_ = false;
+	std::optional<Error> error_;
+	std::vector<UniqueFd> listeners_;
+};
+
+/// Takes a SimulatedFence's socket or a real sync file.
+Fence importPollableFence(int fd);
+
+} // namespace ane
