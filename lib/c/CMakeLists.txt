@@ -1,0 +1,46 @@
+# SPDX-License-Identifier: GPL-2.0-only OR MIT
+# libane: one library with both the C interface and the C++ one.
+
+add_library(ane_c STATIC instance.cpp libane.cpp)
+target_link_libraries(ane_c PUBLIC ane_runtime PRIVATE fmt::fmt)
+
+set(objects
+	$<TARGET_OBJECTS:ane_c>
+	$<TARGET_OBJECTS:ane_runtime>
+	$<TARGET_OBJECTS:ane_datapath>
+	$<TARGET_OBJECTS:ane_program>
+)
+
+add_library(ane_shared SHARED ${objects})
+target_link_libraries(ane_shared PRIVATE fmt::fmt PkgConfig::libdrm)
+# nodelete: a simulated job's thread may outlive dlclose().
+target_link_options(ane_shared PRIVATE
+	LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libane.map,-z,defs,-z,nodelete)
+target_include_directories(ane_shared INTERFACE
+	$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+	$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+)
+set_target_properties(ane_shared PROPERTIES
+	OUTPUT_NAME ane
+	EXPORT_NAME shared
+	VERSION ${PROJECT_VERSION}
+	SOVERSION ${PROJECT_VERSION_MAJOR}
+	LINKER_LANGUAGE CXX
+	LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/libane.map
+)
+
+add_library(ane_static STATIC ${objects})
+set_target_properties(ane_static PROPERTIES LINKER_LANGUAGE CXX)
+
+add_library(ane INTERFACE)
+target_link_libraries(ane INTERFACE ane_shared)
+target_compile_features(ane INTERFACE cxx_std_20)
+
+add_library(libane INTERFACE)
+target_link_libraries(libane INTERFACE ane_shared)
+target_include_directories(libane INTERFACE
+	$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include/libane>
+	$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/libane>
+)
+
+include(Install.cmake)

@@ -1,0 +1,250 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+// The exports of <libane/ane.h>.
+#include "instance.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+
+using libane::Instance;
+
+namespace
+{
+
+int report(int code, const char *message)
+{
+	std::fprintf(stderr, "LIBANE: ERR: %s\n", message);
+	errno = code;
+	return -code;
+}
+
+/// Returns 0 or a negative errno. No exception may reach a caller in C.
+template <typename Work>
+int guarded(Work work) noexcept
+{
+	try {
+		work();
+		return 0;
+	} catch (const ane::Error &error) {
+		return report(error.code(), error.what());
+	} catch (const std::bad_alloc &) {
+		return report(ENOMEM, "out of memory");
+	} catch (const std::exception &error) {
+		return report(EIO, error.what());
+	}
+}
+
+template <typename T>
+T *required(T *pointer, const char *what)
+{
+	if (!pointer)
+		throw ane::Error(EINVAL, fmt::format("{} is NULL", what));
+	return pointer;
+}
+
+std::span<ane::Half> halves(void *data, const ane::Shape &shape)
+{
+	return { static_cast<ane::Half *>(required(data, "the tensor's data")), shape.elements() };
+}
+
+ane::Layout layoutOf(uint64_t n, uint64_t c, uint64_t h, uint64_t w, uint64_t plane, uint64_t row)
+{
+	auto narrow = [](uint64_t size) { return static_cast<uint32_t>(size); };
+	ane::Layout layout = { { narrow(n), narrow(c), narrow(h), narrow(w) }, 0, plane, row };
+
+	if (std::max({ n, c, h, w }) > UINT32_MAX ||
+	    __builtin_mul_overflow(c, plane, &layout.batchStride) || !layout.valid())
+		throw ane::Error(EINVAL,
+				 fmt::format("a {}x{}x{}x{} tensor can't have planes of {} bytes "
+					     "and rows of {}",
+					     n, c, h, w, plane, row));
+	return layout;
+}
+
+std::span<std::byte> tileOf(void *tile, const ane::Layout &layout)
+{
+	return { static_cast<std::byte *>(required(tile, "the tile")), layout.size() };
+}
+
+ane_nn *load(const char *path, int device, const ane::LoadOptions &options)
+{
+	const ane::Program program = ane::Program::read(required(path, "the path"), options);
+	if (device < 0)
+		throw ane::Error(EINVAL, fmt::format("there is no engine {}: the first is number 0",
+						     device));
+
+	const ane::Device opened = ane::Device::open(static_cast<unsigned>(device));
+	program.requireGeneration(opened.info().generation.value_or(program.generation()));
+	return new Instance(opened, program);
+}
+
+void swapBuffers(ane::Tensor &first, ane::Tensor &second)
+{
+	const ane::Buffer buffer = first.buffer();
+	first.bind(second.buffer());
+	second.bind(buffer);
+}
+
+void runSwapped(ane::Network &network, ane::Tensor &input, ane::Tensor &output)
+{
+	swapBuffers(input, output);
+	try {
+		network.run();
+	} catch (...) {
+		swapBuffers(input, output);
+		throw;
+	}
+	swapBuffers(input, output);
+}
+
+} // namespace
+
+ane_nn *__ane_init(const char *path, int dev_id)
+{
+	ane_nn *nn = nullptr;
+	guarded([&] { nn = load(path, dev_id, {}); });
+	return nn;
+}
+
+ane_nn *__ane_init_shift(const char *path, int dev_id, uint32_t tile_shift)
+{
+	ane_nn *nn = nullptr;
+	guarded([&] {
+		if (tile_shift < 1 || tile_shift > 20)
+			throw ane::Error(
+				EINVAL,
+				fmt::format("the tile shift is {}, and must be from 1 to 20",
+					    tile_shift));
+		nn = load(path, dev_id, { tile_shift });
+	});
+	return nn;
+}
+
+void __ane_free(ane_nn *nn)
+{
+	delete static_cast<Instance *>(nn);
+}
+
+int ane_exec(ane_nn *nn)
+{
+	return guarded([&] { Instance::of(nn).network().run(); }) == 0 ? 0 : -1;
+}
+
+int ane_exec_loop(ane_nn *nn, uint32_t iterations, uint32_t state_src_idx, uint32_t state_dst_idx)
+{
+	return guarded([&] {
+		Instance &instance = Instance::of(nn);
+		ane::Tensor &input = instance.input(state_src_idx);
+		ane::Tensor &output = instance.output(state_dst_idx);
+
+		if (iterations == 0)
+			throw ane::Error(EINVAL, "a loop needs at least one iteration");
+		if (input.tile().size != output.tile().size)
+			throw ane::Error(
+				EINVAL,
+				fmt::format("an input of {} bytes can't swap with an output of {}",
+					    input.tile().size, output.tile().size));
+		for (uint32_t i = 0; i < iterations; i++) {
+			if (i % 2 == 0)
+				instance.network().run();
+			else
+				runSwapped(instance.network(), input, output);
+		}
+	});
+}
+
+int ane_exec_batch(ane_nn *nn, uint32_t batch)
+{
+	if (batch > 1)
+		return report(ENOSYS, "there are no batches: call ane_exec() for each element");
+	return ane_exec(nn);
+}
+
+uint64_t __ane_src_size(ane_nn *nn, uint32_t idx)
+{
+	uint64_t size = 0;
+	guarded([&] { size = Instance::of(nn).input(idx).tile().size; });
+	return size;
+}
+
+uint64_t __ane_dst_size(ane_nn *nn, uint32_t idx)
+{
+	uint64_t size = 0;
+	guarded([&] { size = Instance::of(nn).output(idx).tile().size; });
+	return size;
+}
+
+void __ane_send(ane_nn *nn, void *from, uint32_t idx)
+{
+	guarded([&] {
+		const std::span<std::byte> bytes = Instance::of(nn).input(idx).bytes();
+		std::memmove(bytes.data(), required(from, "the tensor's data"), bytes.size());
+	});
+}
+
+void __ane_read(ane_nn *nn, void *to, uint32_t idx)
+{
+	guarded([&] {
+		const std::span<std::byte> bytes = Instance::of(nn).output(idx).bytes();
+		std::memmove(required(to, "the tensor's data"), bytes.data(), bytes.size());
+	});
+}
+
+int __ane_tile_send(ane_nn *nn, void *from, uint32_t idx)
+{
+	return guarded([&] {
+		ane::Tensor &tensor = Instance::of(nn).input(idx);
+		tensor.write(halves(from, tensor.shape()));
+	});
+}
+
+int __ane_tile_read(ane_nn *nn, void *to, uint32_t idx)
+{
+	return guarded([&] {
+		const ane::Tensor &tensor = Instance::of(nn).output(idx);
+		tensor.read(halves(to, tensor.shape()));
+	});
+}
+
+int ane_tile(void *data, void *tile, uint64_t N, uint64_t C, uint64_t H, uint64_t W, uint64_t P,
+	     uint64_t R)
+{
+	return guarded([&] {
+		const ane::Layout layout = layoutOf(N, C, H, W, P, R);
+		pack(layout, halves(data, layout.shape), tileOf(tile, layout));
+	});
+}
+
+int ane_untile(void *data, void *tile, uint64_t N, uint64_t C, uint64_t H, uint64_t W, uint64_t P,
+	       uint64_t R)
+{
+	return guarded([&] {
+		const ane::Layout layout = layoutOf(N, C, H, W, P, R);
+		unpack(layout, tileOf(tile, layout), halves(data, layout.shape));
+	});
+}
+
+uint64_t ane_kernel_capacity(ane_nn *nn)
+{
+	uint64_t size = 0;
+	guarded([&] { size = Instance::of(nn).weights().size(); });
+	return size;
+}
+
+int ane_bind_kernel(ane_nn *nn, const void *from, uint64_t size)
+{
+	return guarded([&] {
+		const std::span<std::byte> weights = Instance::of(nn).weights();
+		if (size > weights.size())
+			throw ane::Error(
+				EINVAL,
+				fmt::format(
+					"{} bytes of weights are too many: there is room for {}",
+					size, weights.size()));
+		if (size != 0)
+			std::memmove(weights.data(), required(from, "the weights' address"), size);
+	});
+}

@@ -1,0 +1,92 @@
+# SPDX-License-Identifier: GPL-2.0-only OR MIT
+"""Buffers and fences: what passes between networks, devices and processes."""
+
+from __future__ import annotations
+
+import math
+import os
+import time
+from collections.abc import Generator
+from ctypes import byref
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._native import BufferFacts, Handle, Resource, ask, call
+
+# Python handles a signal, such as Ctrl-C, only between two waits.
+_SLICE_SECONDS = 0.1
+
+
+class _Memory:
+    """The base of a buffer's arrays, which keeps the buffer for as long as they last."""
+
+    def __init__(self, handle: Handle) -> None:
+        facts = BufferFacts()
+        call("buffer_facts", handle, True, byref(facts))
+        self.handle = handle
+        self.__array_interface__ = {"version": 3, "typestr": "|u1", "shape": (facts.size,),
+                                    "data": (facts.address, not facts.writable)}
+
+
+class Buffer(Resource):
+    """Memory that the engine can reach."""
+
+    def __init__(self, handle: Handle) -> None:
+        super().__init__(handle)
+        facts = BufferFacts()
+        call("buffer_facts", handle, False, byref(facts))
+        self.size: int = facts.size
+        self.writable = bool(facts.writable)
+
+    @property
+    def array(self) -> NDArray[np.uint8]:
+        """The memory itself. This waits for no job."""
+        return np.asarray(_Memory(self._handle))
+
+    def export(self) -> int:
+        """A dma-buf's descriptor, for the caller to close."""
+        return ask("buffer_export", self._handle)
+
+
+class Fence:
+    """The end of a job. It can be awaited."""
+
+    def __init__(self, handle: Handle) -> None:
+        self._handle = handle
+
+    def done(self) -> bool:
+        """Whether the job has ended, with any result."""
+        return bool(ask("fence_done", self._handle))
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Return whether the job ended within `timeout` seconds. Raise its error if it failed."""
+        if timeout is not None and math.isnan(timeout):
+            raise ValueError("timeout must be a number of seconds, not NaN")
+        end = math.inf if timeout is None else time.monotonic() + timeout
+        while True:
+            left = max(end - time.monotonic(), 0)
+            if ask("fence_wait", self._handle, int(min(left, _SLICE_SECONDS) * 1e9)):
+                return True
+            if left <= _SLICE_SECONDS:
+                return False
+
+    def export(self) -> int:
+        """A sync file's descriptor, for the caller to close. It is readable once the job ends."""
+        return ask("fence_export", self._handle)
+
+    def __await__(self) -> Generator[Any, None, None]:
+        # Imported here because it takes longer than the rest of the package.
+        import asyncio
+
+        loop = asyncio.get_running_loop()
+        ended = asyncio.Event()
+        descriptor = self.export()
+        try:
+            loop.add_reader(descriptor, ended.set)
+            yield from ended.wait().__await__()
+        finally:
+            loop.remove_reader(descriptor)
+            os.close(descriptor)
+        self.wait()

@@ -1,0 +1,56 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+// What the earlier Python module loads from libane_python.so.
+#include <libane/ane.h>
+
+#include <cstdarg>
+
+namespace
+{
+
+/// Callers pass 32 pointers, of which the first @p count are tensors. On arm64 and x86-64 Linux,
+/// pointers travel the same way whether or not a function is variadic.
+void copyEach(ane_nn *nn, uint32_t count, int (*copy)(ane_nn *, void *, uint32_t), va_list tensors)
+{
+	for (uint32_t i = 0; i < count; i++)
+		copy(nn, va_arg(tensors, void *), i);
+}
+
+} // namespace
+
+extern "C" {
+
+void *pyane_init(char *path, int device)
+{
+	return __ane_init(path, device);
+}
+
+int pyane_free(ane_nn *nn)
+{
+	ane_free(nn);
+	return 0;
+}
+
+int pyane_exec(ane_nn *nn)
+{
+	return ane_exec(nn);
+}
+
+int pyane_send(ane_nn *nn, ...)
+{
+	va_list tensors;
+	va_start(tensors, nn);
+	copyEach(nn, nn ? ane_src_count(nn) : 0, __ane_tile_send, tensors);
+	va_end(tensors);
+	return 0;
+}
+
+int pyane_read(ane_nn *nn, ...)
+{
+	va_list tensors;
+	va_start(tensors, nn);
+	copyEach(nn, nn ? ane_dst_count(nn) : 0, __ane_tile_read, tensors);
+	va_end(tensors);
+	return 0;
+}
+
+} // extern "C"
