@@ -1,0 +1,21 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+// Matching the files of -i and -o to a program's tensors.
+#pragma once
+
+#include <ane/program.h>
+
+namespace anectl
+{
+
+/// Each argument is FILE or NAME=FILE. Unnamed files fill the tensors that are left, in order.
+std::vector<ane::Array> readInputs(const ane::Program &program,
+				   const std::vector<std::string> &arguments);
+
+/// A path for each output, no two of them the same file.
+std::vector<std::string> outputPaths(const ane::Program &program,
+				     const std::vector<std::string> &arguments);
+
+/// Whether writing to one path would replace the regular file at the other.
+bool sameFile(const std::string &first, const std::string &second);
+
+} // namespace anectl
