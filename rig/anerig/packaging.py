@@ -1,0 +1,58 @@
+# SPDX-License-Identifier: GPL-2.0-only OR MIT
+"""make dist, make rpm and make kselftest-install, and the DKMS that the tests use."""
+
+import os
+import platform
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from . import apt, checkout
+from .paths import BUILD, CACHE, LOGS, TOP
+from .steps import JOBS, Argument, Step, cached, capture, fresh
+
+# Debian 12's own DKMS is older than Fedora's.
+DKMS_SUITE = "trixie"
+COLLECTION = "libexec/kselftests/drivers/accel/ane"
+
+
+def archive(folder: Path) -> Path:
+    return Path(os.fsdecode(capture(sys.executable, TOP / "packaging/dist.py", folder)).strip())
+
+
+def rpms(folder: Path, *options: Argument) -> list[Path]:
+    """Build the source package and all the others from the source archive."""
+    source = archive(fresh(folder) / "SOURCES")
+    # On Debian, RPM's database knows nothing of what is installed.
+    foreign = ["--nodeps", "--dbpath", f"{folder}/db"] if shutil.which("dpkg-query") else []
+    with Step("building the RPM packages", LOGS / "rpmbuild.log") as step:
+        step.run("rpmbuild", "-ta", *foreign, "--define", f"_topdir {folder}", *options, source,
+                 env={"RPM_BUILD_NCPUS": JOBS})
+    return sorted(folder.glob("*RPMS/**/*.rpm"))
+
+
+def install_kselftests(target: Path) -> Path:
+    """The tests are of use only on arm64, so any other machine cross-compiles them."""
+    with tempfile.TemporaryDirectory() as stage:
+        install = ("--component", "selftests", "--prefix", stage)
+        if platform.machine() == "aarch64":
+            checkout.host("all", ANE_SELFTESTS="ON")
+            capture("cmake", "--install", BUILD, *install)
+        else:
+            with checkout.cross("all") as step:
+                step.run("cmake", "--install", checkout.CROSS, *install)
+        capture(sys.executable, TOP / "packaging/kselftest/layout.py", Path(stage, COLLECTION),
+                target)
+    return target / "run_kselftest.sh"
+
+
+def dkms() -> Path:
+    """The program, unpacked in the cache. Installing it would hook the host's kernel updates."""
+    folder = CACHE / "dkms"
+
+    def fetch(step: Step) -> None:
+        with apt.download(step, DKMS_SUITE, apt.host_architecture(), "download", "dkms") as (deb,):
+            apt.unpack(step, deb, fresh(folder))
+
+    return cached(folder, DKMS_SUITE, "fetching DKMS", fetch) / "usr/sbin/dkms"

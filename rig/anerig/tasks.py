@@ -1,0 +1,123 @@
+# SPDX-License-Identifier: GPL-2.0-only OR MIT
+"""What the Makefile's targets do."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from . import apt, check, checkout, coverage, kernel, lint, packaging, plan, results, steps
+from .paths import ANECTL, BUILD, LOGS, RIG, TOP, shown
+from .steps import JOBS, RigError, Step
+
+# The Makefile exports these. They are taken out again, or they would reach each make that a test
+# starts.
+VARIABLES = ("CORPUS", "DESTDIR", "FILES", "INSTALL_PATH", "KDIR", "ONLY", "PREFIX")
+given = {name: os.environ.pop(name, "") for name in VARIABLES}
+
+
+def _suites(target: str) -> list[plan.Suite]:
+    if corpus := given["CORPUS"]:
+        if not os.path.isdir(corpus):
+            raise RigError(f"CORPUS={corpus} is not a folder")
+        os.environ["ANE_CORPUS"] = os.path.abspath(corpus)
+    else:
+        os.environ.pop("ANE_CORPUS", None)
+    return plan.load(RIG / "plan", target, given["ONLY"])
+
+
+def _test(target: str) -> int:
+    suites = _suites(target)
+    try:
+        check.prepare(suites)
+    except RigError as error:
+        steps.say(str(error))
+        return check.conclude([results.failure("the build", "no test was run")])
+    return check.conclude(check.Runner(LOGS / target).run(suites))
+
+
+def _demo() -> int:
+    # NumPy may have been installed only a moment ago.
+    from . import demo
+    return demo.show()
+
+
+def _tools() -> int:
+    checkout.host("anectl", "ane_workloads")
+    print(f"Built {shown(ANECTL)}")
+    return 0
+
+
+def _install() -> int:
+    prefix = Path(given["PREFIX"] or "/usr/local").expanduser().absolute()
+    checkout.host("all", CMAKE_INSTALL_PREFIX=str(prefix))
+    return subprocess.call(["cmake", "--install", BUILD],
+                           env={**os.environ, "DESTDIR": given["DESTDIR"]})
+
+
+def _bench() -> int:
+    return subprocess.call([RIG / "python", TOP / "bench/run.py", *given["ONLY"].split()])
+
+
+def _fuzz() -> int:
+    folder = BUILD / "fuzz"
+    with Step("building the fuzzers", LOGS / "fuzz-build.log") as step:
+        step.run("cmake", f"-DFOLDER={folder}", "-P", TOP / "cmake/BuildFuzzers.cmake")
+    # The caller's own ANE_FUZZ_SECONDS wins.
+    return subprocess.call(["ctest", "--test-dir", str(folder), "--output-on-failure",
+                            "--no-tests=error", "-j", JOBS,
+                            "-R", given["ONLY"] or "."],
+                           env={"ANE_FUZZ_SECONDS": "600", **os.environ})
+
+
+def _docs() -> int:
+    source = kernel.source().path
+    with Step("building the manual", LOGS / "docs.log") as step:
+        # Without -E, a page that has not changed would not repeat its warnings.
+        step.run(sys.executable, "-m", "sphinx", "-q", "-E", "-W", "--keep-going", "-d",
+                 BUILD / "doctrees", TOP / "Documentation", BUILD / "html",
+                 env={"srctree": str(source), "PYTHONDONTWRITEBYTECODE": "1"})
+    print(f"The manual is at {shown(BUILD / 'html/index.html')}")
+    return 0
+
+
+def _made(*products: Path) -> int:
+    print(*map(shown, products), sep="\n")
+    return 0
+
+
+def _kselftest_install() -> int:
+    target = Path(given["INSTALL_PATH"] or BUILD / "kselftest").expanduser().absolute()
+    return _made(packaging.install_kselftests(target))
+
+
+# Each task, with the group of rig/packages.txt that it needs.
+TASKS: dict[str, tuple[str, Callable[[], int]]] = {
+    "packages": ("check", lambda: 0),
+    "tools": ("tools", _tools),
+    "install": ("tools", _install),
+    "kselftest-install": ("rig", _kselftest_install),
+    "dist": ("tools", lambda: _made(packaging.archive(BUILD / "dist"))),
+    "rpm": ("check", lambda: _made(*packaging.rpms(BUILD / "rpm"))),
+    "demo": ("rig", _demo),
+    "check": ("check", lambda: _test("check")),
+    "soak": ("check", lambda: _test("soak")),
+    "bench": ("rig", _bench),
+    "fuzz": ("check", _fuzz),
+    "coverage": ("check", lambda: coverage.measure(_suites("coverage"))),
+    "lint": ("check", lambda: lint.run(sys.argv[2:], given["FILES"].split())),
+    "docs": ("check", _docs),
+}
+
+
+def main() -> int:
+    if len(sys.argv) < 2 or sys.argv[1] not in TASKS:
+        raise RigError(f"usage: rig/task {'|'.join(TASKS)}")
+    group, task = TASKS[sys.argv[1]]
+    apt.install_host(group)
+    return task()
+
+
+if __name__ == "__main__":
+    steps.main(main)

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+#ifndef RIG_H
+#define RIG_H
+
+#include <linux/fs.h>
+
+void rig_counter_register(struct dentry *folder);
+int rig_cpufreq_register(void);
+
+extern const struct file_operations rig_provoke_fops;
+
+#endif
