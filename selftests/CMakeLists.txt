@@ -1,0 +1,53 @@
+# SPDX-License-Identifier: GPL-2.0-only OR MIT
+find_package(GTest REQUIRED)
+find_package(nlohmann_json REQUIRED)
+pkg_check_modules(LIBDRM REQUIRED libdrm)
+
+set(ANE_KSELFTEST_DIR ${CMAKE_INSTALL_LIBEXECDIR}/kselftests CACHE STRING
+	"Where the selftests are installed, in kselftest's layout")
+set(collection drivers/accel/ane)
+
+# Owners of the kernel's objects and helpers for the machine. They know no GoogleTest.
+add_library(ane_test_support STATIC
+	support/client.cpp
+	support/driver.cpp
+	support/footprint.cpp
+	support/foreign.cpp
+	support/job.cpp
+	support/model.cpp
+	support/process.cpp
+	support/system.cpp)
+target_include_directories(ane_test_support PUBLIC
+	. ${PROJECT_SOURCE_DIR}/include/uapi ${PROJECT_SOURCE_DIR}/model/include)
+target_include_directories(ane_test_support SYSTEM PUBLIC ${LIBDRM_INCLUDE_DIRS})
+target_link_libraries(ane_test_support PUBLIC ane_program)
+
+add_library(ane_test_harness OBJECT harness/fixture.cpp harness/main.cpp)
+target_link_libraries(ane_test_harness PUBLIC ane_test_support GTest::gmock)
+# Test bodies are not optimised, which halves their build time.
+target_compile_options(ane_test_harness PUBLIC -O0)
+
+function(ane_add_selftest subject)
+	list(TRANSFORM ARGN PREPEND ${subject}/)
+	add_executable(ane_${subject} ${ARGN})
+	target_link_libraries(ane_${subject} PRIVATE ane_test_harness)
+	set_target_properties(ane_${subject} PROPERTIES
+		RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+	install(TARGETS ane_${subject} DESTINATION ${ANE_KSELFTEST_DIR}/${collection}
+		COMPONENT selftests EXCLUDE_FROM_ALL)
+	set(tests "${tests}${collection}:ane_${subject}\n" PARENT_SCOPE)
+endfunction()
+
+ane_add_selftest(interface
+	buffers.cpp chain_h13.cpp chain_h14.cpp core.cpp programs.cpp query.cpp run.cpp submit.cpp)
+ane_add_selftest(jobs fences.cpp monitoring.cpp power.cpp sharing.cpp workloads.cpp)
+ane_add_selftest(recovery isolation.cpp lifetimes.cpp recovery.cpp settings.cpp wedge.cpp)
+ane_add_selftest(stress allocation.cpp churn.cpp limits.cpp mix.cpp)
+ane_add_selftest(firmware firmware.cpp misbehaviour.cpp sections.cpp)
+target_link_libraries(ane_firmware PRIVATE nlohmann_json::nlohmann_json)
+
+file(GENERATE OUTPUT kselftest-list.txt CONTENT "${tests}")
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/kselftest-list.txt DESTINATION ${ANE_KSELFTEST_DIR}
+	COMPONENT selftests EXCLUDE_FROM_ALL)
+install(FILES config settings DESTINATION ${ANE_KSELFTEST_DIR}/${collection}
+	COMPONENT selftests EXCLUDE_FROM_ALL)

@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+// Runs the tests as a kselftest: KTAP on standard output, and kselftest's exit codes.
+#include "options.h"
+
+#include "support/driver.h"
+#include "support/job.h"
+
+#include <gtest/gtest.h>
+
+#include <charconv>
+#include <cstdio>
+#include <sstream>
+
+namespace ane::test
+{
+
+namespace
+{
+
+enum Exit {
+	Pass = 0,
+	Fail = 1,
+	Skip = 4,
+};
+
+constexpr const char *usage = R"(Tests the ane driver, and prints the results as KTAP.
+
+  --soak          Full counts in place of small ones.
+  --disruptive    Also run tests that hang or fault the engine, send hostile
+                  tasks, unbind the driver or suspend the machine. They can
+                  crash a Mac. On the rig they always run.
+  --until-reboot  Also run tests that leave the engine wedged until a reboot.
+  --seed=N        Another seed for inputs and random choices (default 1).
+
+ANE_SELFTEST_FLAGS may hold the same flags. ANE_CORPUS names a corpus to run.
+GoogleTest's flags work too, such as --gtest_filter and --gtest_list_tests.
+)";
+
+Options chosen;
+
+bool parseFlag(std::string_view flag)
+{
+	constexpr std::string_view seed = "--seed=";
+
+	if (flag == "--soak")
+		return chosen.soak = true;
+	if (flag == "--disruptive")
+		return chosen.disruptive = true;
+	if (flag == "--until-reboot")
+		return chosen.untilReboot = true;
+	if (!flag.starts_with(seed))
+		return false;
+	const auto result = std::from_chars(flag.begin() + seed.size(), flag.end(), chosen.seed);
+	return result.ec == std::errc() && result.ptr == flag.end();
+}
+
+void printDiagnostic(const std::string &text)
+{
+	std::istringstream lines(text);
+
+	for (std::string line; std::getline(lines, line);)
+		std::printf("# %s\n", line.c_str());
+}
+
+class KtapListener : public testing::EmptyTestEventListener
+{
+	void OnTestIterationStart(const testing::UnitTest &all, int /*iteration*/) override
+	{
+		number_ = 0;
+		std::printf("KTAP version 1\n1..%d\n", all.test_to_run_count());
+		std::printf("# T%x, seed %u\n", driver::info().chip, chosen.seed);
+	}
+
+	void OnTestStart(const testing::TestInfo & /*test*/) override { seedInputs(chosen.seed); }
+
+	void OnTestPartResult(const testing::TestPartResult &part) override
+	{
+		if (part.skipped())
+			skipReason_ = part.message();
+		else if (part.failed() && part.file_name())
+			printDiagnostic(baseName(part.file_name()) + ":" +
+					std::to_string(part.line_number()) + ": " + part.message());
+		else if (part.failed())
+			printDiagnostic(part.message());
+	}
+
+	void OnTestEnd(const testing::TestInfo &test) override
+	{
+		const testing::TestResult &result = *test.result();
+
+		if (result.elapsed_time() >= 1000)
+			printDiagnostic("took " + std::to_string(result.elapsed_time()) + " ms");
+		std::printf("%s %d %s.%s", result.Failed() ? "not ok" : "ok", ++number_,
+			    test.test_suite_name(), test.name());
+		if (result.Skipped())
+			std::printf(" # SKIP %s", skipReason_.c_str());
+		std::printf("\n");
+	}
+
+	void OnTestIterationEnd(const testing::UnitTest &all, int /*iteration*/) override
+	{
+		std::printf("# Totals: pass:%d fail:%d xfail:0 xpass:0 skip:%d error:0\n",
+			    all.successful_test_count(), all.failed_test_count(),
+			    all.skipped_test_count());
+	}
+
+	int number_ = 0;
+	std::string skipReason_;
+};
+
+/// Only a device that is absent or closed to this user is a reason to skip.
+Exit checkDevice()
+{
+	try {
+		driver::info();
+		return Pass;
+	} catch (const Error &error) {
+		const bool absent = error.code() == ENODEV || error.code() == EACCES;
+
+		std::printf("KTAP version 1\n%s %s\n",
+			    absent ? "1..0 # SKIP" : "1..1\nnot ok 1 device #", error.what());
+		return absent ? Skip : Fail;
+	}
+}
+
+int run(int argc, char **argv)
+{
+	const char *environment = std::getenv("ANE_SELFTEST_FLAGS");
+	std::istringstream words(environment ? environment : "");
+
+	// A forked child must not inherit output that is still buffered.
+	std::setvbuf(stdout, nullptr, _IOLBF, 0);
+	if (argc > 1 && argv[1] == std::string_view("--help")) {
+		std::fputs(usage, stdout);
+		return Pass;
+	}
+
+	testing::InitGoogleTest(&argc, argv);
+	std::vector<std::string> flags(argv + 1, argv + argc);
+	for (std::string word; words >> word;)
+		flags.push_back(word);
+	for (const std::string &flag : flags) {
+		if (!parseFlag(flag)) {
+			std::fprintf(stderr, "%s: bad flag %s; see --help\n", argv[0],
+				     flag.c_str());
+			return Fail;
+		}
+	}
+	if (GTEST_FLAG_GET(list_tests))
+		return RUN_ALL_TESTS();
+	if (const Exit verdict = checkDevice(); verdict != Pass)
+		return verdict;
+
+	testing::UnitTest &all = *testing::UnitTest::GetInstance();
+	delete all.listeners().Release(all.listeners().default_result_printer());
+	all.listeners().Append(new KtapListener);
+	if (RUN_ALL_TESTS())
+		return Fail;
+	return all.successful_test_count() ? Pass : Skip;
+}
+
+} // namespace
+
+const Options &options()
+{
+	return chosen;
+}
+
+} // namespace ane::test
+
+int main(int argc, char **argv)
+{
+	return ane::test::run(argc, argv);
+}
