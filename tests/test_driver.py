@@ -1,0 +1,154 @@
+# SPDX-License-Identifier: GPL-2.0-only OR MIT
+"""What only the driver can show: real failures, and what users are told about them."""
+
+import ctypes
+import errno
+import fcntl
+import mmap
+import os
+import struct
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+
+import ane
+from support import A, ANECTL, B, FILES, INFO, M1, SHAPE, Case, program
+
+SYSFS = Path("/sys/class/accel/accel0/device")
+PARAMETERS = Path("/sys/module/ane/parameters")
+UDMABUF_CREATE = 0x40187542
+NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
+
+
+def set_model(settings: str) -> None:
+    """See model/include/ane_control.h."""
+    with open("/dev/ane-rig", "r+b", buffering=0) as file:
+        window = mmap.mmap(file.fileno(), 0x4000)
+    for offset, byte in enumerate(settings.encode() + b"\0", 0x1000):
+        window[offset] = byte
+    request = ctypes.c_uint32.from_buffer(window, 0xc)
+    request.value = 1
+    assert request.value == 0, f"the model refused {settings}"
+
+
+class Driver(Case):
+    def shorten_deadlines(self) -> None:
+        (PARAMETERS / "timeout_ms").write_text("300")
+        self.addCleanup((PARAMETERS / "timeout_ms").write_text, "0")
+
+    def test_the_cpp_interface(self) -> None:
+        self.assertSays(self.execute(FILES / "runtime_test").stdout, "OneIoctl", "PASSED")
+
+    def test_info_names_the_chip(self) -> None:
+        report = self.report("info", "--device", "/dev/accel/accel0")
+        self.assertEqual((report["chip"], report["features"]["firmware"]),
+                         (os.environ["ANE_RIG_SOC"], not M1))
+
+    def test_a_udmabuf_is_an_input(self) -> None:
+        network = ane.Device.open().load(program("add"))
+        size = network.inputs[0].info.size
+        memory = os.memfd_create("camera", os.MFD_ALLOW_SEALING)
+        self.addCleanup(os.close, memory)
+        os.ftruncate(memory, size)
+        fcntl.fcntl(memory, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)
+        with open("/dev/udmabuf", "r+b", buffering=0) as maker:
+            request = bytearray(struct.pack("IIQQ", memory, 0, 0, size))
+            shared = fcntl.ioctl(maker, UDMABUF_CREATE, request)
+        self.addCleanup(os.close, shared)
+
+        network.inputs[0].bind(ane.Device.open().import_buffer(shared))
+        np.ndarray(SHAPE, np.float16, mmap.mmap(memory, size), 0,
+                   network.inputs[0].info.strides)[...] = A
+        network.inputs[1].write(B)
+        network.run()
+        self.assertSame(network.outputs[0].read(), A + B)
+        self.assertSame(network(B, B)[0], B + B)
+
+    def test_python_runs_on_while_a_job_is_held(self) -> None:
+        network = ane.Device.open().load(program("add"))
+        network.run()
+        self.addCleanup(set_model, "defaults=1")
+        set_model("hold=1")
+        fence = network.start(timeout=10)
+        self.assertEqual((fence.wait(0.01), fence.done()), (False, False))
+
+        # With the GIL held, the blocking run would keep this thread from ending the hold.
+        results = []
+        thread = threading.Thread(target=lambda: results.append(network.run()))
+        thread.start()
+        time.sleep(0.2)
+        set_model("hold=0")
+        thread.join()
+        self.assertEqual((results, fence.wait()), ([None], True))
+
+    def test_a_hang_is_named_and_its_dump_explained(self) -> None:
+        self.shorten_deadlines()
+        self.assertSays(self.run_refusal(program("hanging")), "missed its deadline", "Cin = 0",
+                        "anectl dump")
+        dump = self.report("dump")
+        self.assertEqual((dump["cause"], dump["process"], dump["timeout_ms"], dump["recovery"]),
+                         ("timeout", "anectl", 300, "recovered"))
+        self.assertSays(self.anectl("dump", "-d"), "within 300 ms",
+                        "Cin=0" if M1 else "anectl inspect -d")
+        self.assertSays(self.refusal("dump", **NOBODY), "sudo anectl dump")
+
+    def test_a_fault_is_named_and_its_dump_explained(self) -> None:
+        self.assertSays(self.run_refusal(program("faulting")),
+                        "the job faulted: task 0 reaches past its buffer")
+        self.assertSays(self.anectl("dump"), "tried to read" if M1 else "tried to",
+                        "past the end of tile")
+        with self.assertRaises(RuntimeError) as caught:
+            ane.model(str(program("faulting"))).predict([A, B])
+        self.assertEqual(getattr(caught.exception, "errno"), errno.EIO)
+
+    def test_smoke_fails_when_a_job_does(self) -> None:
+        self.shorten_deadlines()
+        set_model("hang_jobs=1")
+        self.assertSays(self.execute(ANECTL, "smoke", status=1).stdout, "FAIL", "deadline",
+                        "0 passed, 1 failed")
+
+    def test_no_permission(self) -> None:
+        mode = os.stat(str(INFO.path)).st_mode
+        self.addCleanup(os.chmod, str(INFO.path), mode)
+        os.chmod(str(INFO.path), 0o600)
+        self.assertSays(self.refusal("info", **NOBODY), "no permission", "render")
+
+    if M1:
+        def test_a_write_to_another_blocks_register(self) -> None:
+            self.assertSays(self.run_refusal(program("strange_register")),
+                            "the driver refused", "task 0 writes register 0x20000")
+
+        def test_a_wedged_engine(self) -> None:
+            self.shorten_deadlines()
+            self.addCleanup((SYSFS / "reset").write_text, "1")
+            self.addCleanup(set_model, "defaults=1")
+            set_model("stick_on=ane_sys_cpu+ane_set1")
+            self.assertSays(self.run_refusal(program("hanging")), "deadline", "is wedged")
+            self.assertSays(self.run_refusal(program("add")), f"{SYSFS}/reset")
+            self.assertSays(self.anectl("info"), "wedged")
+
+
+class Unloaded(Case):
+    """These come last, by their name: they reload the driver."""
+
+    def setUp(self) -> None:
+        super().setUp()
+        self.execute("rmmod", "ane")
+        self.addCleanup(self.execute, "modprobe", "ane")
+
+    def test_no_device(self) -> None:
+        self.assertSays(self.run_refusal(program("add")), "anectl doctor", "--sim")
+        self.assertSays(self.execute(FILES / "add-c", program("add"), status=1).stderr,
+                        "LIBANE: ERR: no Apple Neural Engine", "ANE_SIM=1")
+
+    if not M1:
+        def test_firmware_that_is_missing_or_wrong(self) -> None:
+            image, = Path("/lib/firmware/apple/ane").iterdir()
+            self.addCleanup(image.write_bytes, contents := image.read_bytes())
+            image.unlink()
+            self.execute("modprobe", "ane")
+            self.assertSays(self.run_refusal(program("add")), "not installed", "anectl firmware")
+            image.write_bytes(contents[:-1] + bytes([contents[-1] ^ 1]))
+            self.assertSays(self.run_refusal(program("add")), "not the image", "anectl firmware")

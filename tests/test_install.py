@@ -1,0 +1,128 @@
+# SPDX-License-Identifier: GPL-2.0-only OR MIT
+"""What a user has after 'make install' or pip, once the checkout has gone."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+TOP = Path(__file__).resolve().parent.parent
+SUMS = "3 + 2 = 5\n3 + 2 + 10 = 15\n"
+
+ENVIRONMENT = {
+    # With no optimisation the sources compile twice as fast.
+    "CMAKE_BUILD_TYPE": "None",
+    **{name: value for name, value in os.environ.items() if name != "PYTHONPATH"},
+    "ANE_SIM": "1",
+    "PIP_NO_INDEX": "1",
+    "PIP_NO_CACHE_DIR": "1",
+    "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+}
+
+
+def call(*command: object, cwd: Path | str = "/", **environment: object) -> str:
+    changes = {name: str(value) for name, value in environment.items()}
+    result = subprocess.run([str(word) for word in command], cwd=cwd, text=True,
+                            capture_output=True, env=ENVIRONMENT | changes)
+    assert result.returncode == 0, f"{command} failed:\n{result.stdout}{result.stderr}"
+    return result.stdout
+
+
+class Installed(unittest.TestCase):
+    scratch: Path
+    prefix: Path
+    libraries: Path
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        cls.scratch = Path(tempfile.mkdtemp())
+        cls.addClassCleanup(shutil.rmtree, cls.scratch)
+        cls.prefix = cls.scratch / "the prefix"
+        copy = cls.scratch / "checkout"
+        shutil.copytree(TOP, copy, symlinks=True,
+                        ignore=shutil.ignore_patterns("build", ".git", "*.egg-info"))
+
+        call("git", "init", "-q", cwd=copy)
+        call("git", "add", ".", cwd=copy)
+        call("git", "-c", "user.name=test", "-c", "user.email=test@invalid", "commit", "-qm", "All",
+             cwd=copy)
+        call("git", "clone", "-q", "--bare", copy, cls.scratch / "ane.git")
+
+        call("make", "install", f"PREFIX={cls.prefix}", cwd=copy)
+        call("make", "install", "PREFIX=/usr", f"DESTDIR={cls.scratch}/staged", cwd=copy)
+        call(sys.executable, "-m", "pip", "wheel", "--no-build-isolation", "--no-deps", "-w",
+             cls.scratch, copy, ANE_PYTHON_LIBRARY=copy / "build/lib/libane_python.so")
+        shutil.rmtree(copy)
+        cls.libraries = next(cls.prefix.glob("lib*/libane.so")).parent
+
+    @property
+    def add(self) -> Path:
+        return self.prefix / "share/ane/workloads/h13/add"
+
+    @property
+    def examples(self) -> Path:
+        return self.prefix / "share/doc/ane/examples"
+
+    def test_anectl_runs_an_installed_workload(self) -> None:
+        call(self.prefix / "bin/anectl", "run", "--sim", "program.hwx", "-i", "in0.npy", "-i",
+             "in1.npy", "-o", self.scratch / "out.npy", cwd=self.add)
+        self.assertEqual((self.scratch / "out.npy").read_bytes(),
+                         (self.add / "out0.npy").read_bytes())
+
+    def test_the_examples_build_with_pkg_config(self) -> None:
+        for compiler, source, package, output in (("cc", "add.c", "libane", SUMS[:10]),
+                                                  ("c++ -std=c++20", "add.cpp", "ane", SUMS)):
+            flags = call("pkg-config", "--cflags", "--libs", package,
+                         PKG_CONFIG_PATH=self.libraries / "pkgconfig").strip()
+            call("sh", "-c", f'{compiler} {source} {flags} -o "$0"', self.scratch / "add",
+                 cwd=self.examples)
+            self.assertEqual(call(self.scratch / "add", self.add / "program.hwx",
+                                  LD_LIBRARY_PATH=self.libraries), output)
+
+    def test_the_examples_build_with_find_package(self) -> None:
+        build = self.scratch / "examples"
+        call("cmake", "-S", self.examples, "-B", build, f"-DCMAKE_PREFIX_PATH={self.prefix}")
+        call("cmake", "--build", build)
+        self.assertEqual(call(build / "add-c", self.add / "program.hwx"), SUMS[:10])
+        self.assertEqual(call(build / "add-cpp", self.add / "program.hwx"), SUMS)
+
+    def test_the_python_example_runs(self) -> None:
+        self.assertEqual(call(sys.executable, self.examples / "add.py",
+                              PYTHONPATH=next(self.prefix.glob("lib*/python3*/*-packages"))), SUMS)
+
+    def test_the_library_has_a_soname_and_exports_only_its_own(self) -> None:
+        library = self.libraries / "libane.so"
+        self.assertIn("[libane.so.1]", call("readelf", "-d", library))
+        symbols = re.findall(r"^\w+ [^A] (.*)", call("nm", "-DC", "--defined-only", library), re.M)
+        self.assertIn("ane_exec@@ANE_1.0", symbols)
+        self.assertEqual([name for name in symbols if not re.search("ane.*@@ANE_", name)], [])
+
+    def test_the_paths_that_old_clients_name_exist(self) -> None:
+        for path in ("lib/libane.a", "lib/libane_python.so", "include/libane/ane.h",
+                     "include/libane/ane_f16.h"):
+            self.assertTrue((self.scratch / "staged/usr" / path).exists(), path)
+        package, = self.scratch.glob("staged/usr/lib*/python3*/*-packages/ane")
+        self.assertTrue((package / "libane_python.so").exists())
+        self.assertIn(f"/{package.parent.relative_to(self.scratch / 'staged')}",
+                      call(sys.executable, "-m", "site"))
+
+    def run_after_pip(self, name: str, source: object) -> None:
+        """NumPy, setuptools and wheel are the distribution's."""
+        python = self.scratch / name / "bin/python"
+        call(sys.executable, "-m", "venv", "--system-site-packages", self.scratch / name)
+        call(python, "-m", "pip", "install", "--no-build-isolation", "--ignore-installed",
+             "--no-deps", source)
+        self.assertEqual(call(python, self.examples / "add.py"), SUMS)
+        package = Path(call(python, "-c", "import ane; print(ane.__path__[0], end='')"))
+        self.assertTrue(package.is_relative_to(self.scratch / name))
+        self.assertTrue((package / "py.typed").exists())
+
+    def test_the_wheel_installs(self) -> None:
+        self.run_after_pip("from-wheel", next(self.scratch.glob("ane-*-py3-none-linux_*.whl")))
+
+    def test_a_git_url_installs(self) -> None:
+        self.run_after_pip("from-git", f"git+file://{self.scratch}/ane.git")
