@@ -1,0 +1,178 @@
+# SPDX-License-Identifier: GPL-2.0-only OR MIT
+# It uses none of Fedora's own macros, so that "make check" can build it on Debian.
+
+%global dkms_source %{_usrsrc}/%{name}-%{version}
+%global kselftests %{_libexecdir}/%{name}/kselftests
+%{!?python3_sitearch:%global python3_sitearch %{_prefix}/lib/python3/dist-packages}
+# The static library must link with any compiler.
+%global _lto_cflags %{nil}
+
+Name:           ane
+Version:        1.0.0
+Release:        1%{?dist}
+Summary:        Driver and tools for the Apple Neural Engine of M1 and M2 Macs
+License:        GPL-2.0-only OR MIT
+Source0:        %{name}-%{version}.tar.gz
+
+BuildRequires:  cmake >= 3.25
+BuildRequires:  cli11-devel
+BuildRequires:  dtc
+BuildRequires:  fmt-devel
+BuildRequires:  gcc-c++
+BuildRequires:  gmock-devel
+BuildRequires:  gtest-devel
+BuildRequires:  json-devel
+BuildRequires:  libfdt-devel
+BuildRequires:  ninja-build
+BuildRequires:  pkgconfig(libcurl)
+BuildRequires:  pkgconfig(libdrm)
+BuildRequires:  pkgconfig(libzip)
+BuildRequires:  python3-devel
+
+Requires:       %{name}-dkms = %{version}-%{release}
+Requires:       %{name}-tools = %{version}-%{release}
+
+%description
+The kernel driver and anectl. Installing changes nothing at boot: run
+"sudo anectl enable" next. The driver has been tested on a model of the chips,
+and not yet on a Mac.
+
+%package dkms
+Summary:        Kernel modules for the Apple Neural Engine, built by DKMS
+BuildArch:      noarch
+Requires:       gcc
+Requires:       make
+Requires(post): dkms >= 3
+Requires(preun): dkms >= 3
+# The headers of Fedora's usual kernel are of no use: it has 4 KiB pages.
+Recommends:     kernel-16k-devel-matched
+
+%description dkms
+The source of the driver, and of the module that adds the engine to the device
+tree. DKMS builds them for each kernel.
+
+%package tools
+Summary:        Set up the Apple Neural Engine, and run and examine programs
+Requires:       coreutils
+Requires:       kmod
+
+%description tools
+The anectl command, its systemd unit and the reference programs.
+
+%package -n libane
+Summary:        Library for the Apple Neural Engine
+
+%description -n libane
+Runs compiled networks from C or C++, on the engine or on a simulated one.
+
+%package -n libane-devel
+Summary:        Development files for libane
+Requires:       libane%{?_isa} = %{version}-%{release}
+Requires:       libstdc++-devel
+
+%description -n libane-devel
+Headers, the static library, pkg-config and CMake files, and examples.
+
+%package -n python3-ane
+Summary:        Python package for the Apple Neural Engine
+Requires:       python3-numpy
+
+%description -n python3-ane
+Runs compiled networks on NumPy arrays, on the engine or on a simulated one.
+
+%package selftests
+Summary:        Selftests of the Apple Neural Engine's driver
+
+%description selftests
+The driver's tests, in kselftest's layout. %{kselftests}/run_kselftest.sh
+runs them.
+
+%prep
+%setup -q
+
+%build
+%set_build_flags
+cmake -B build -G Ninja -DANE_SELFTESTS=ON -DCMAKE_BUILD_TYPE=None \
+	-DCMAKE_INSTALL_PREFIX=%{_prefix} -DCMAKE_INSTALL_LIBDIR=%{_lib} \
+	-DCMAKE_INSTALL_LIBEXECDIR=libexec -DANE_PYTHON_DIR=%{python3_sitearch} \
+	-DANE_KSELFTEST_DIR=.
+cmake --build build %{?_smp_mflags}
+
+%install
+DESTDIR=%{buildroot} cmake --install build
+
+cmake --install build --component selftests --prefix "$PWD/staged"
+python3 packaging/kselftest/layout.py staged/drivers/accel/ane %{buildroot}%{kselftests}
+
+mkdir -p %{buildroot}%{dkms_source}
+cp -a --parents Kbuild VERSION dkms.conf drivers dts include/uapi %{buildroot}%{dkms_source}
+
+mkdir -p %{buildroot}/var/lib/ane %{buildroot}%{_prefix}/lib/firmware/apple/ane
+
+%post dkms
+dkms add -m %{name} -v %{version} --rpm_safe_upgrade
+for build in /lib/modules/*/build; do
+	[ -e "$build/Makefile" ] || continue
+	release=$(basename "$(dirname "$build")")
+	# Status 77 is a kernel that dkms.conf excludes.
+	dkms install -m %{name} -v %{version} -k "$release" || [ $? = 77 ] ||
+		echo "ane: the modules were not built for $release; see 'anectl doctor'" >&2
+done
+
+%preun dkms
+dkms remove -m %{name} -v %{version} --all --rpm_safe_upgrade || :
+
+%preun tools
+if [ "$1" = 0 ]; then
+	systemctl disable --now ane.service || :
+fi
+
+%files
+%license LICENSE LICENSES
+
+%files dkms
+%license LICENSE LICENSES
+%{dkms_source}
+%{_prefix}/lib/udev/rules.d/70-ane.rules
+
+%files tools
+%license LICENSE LICENSES
+%{_bindir}/anectl
+%dir %{_libexecdir}/%{name}
+%{_libexecdir}/%{name}/anectl-unzip
+%{_mandir}/man1/anectl.1*
+%{_datadir}/%{name}
+%{_prefix}/lib/systemd/system/ane.service
+# What anectl writes, so that removal takes it away.
+%dir /var/lib/ane
+%ghost %attr(644,root,root) /var/lib/ane/boot-guard
+%ghost %attr(644,root,root) /var/lib/ane/merged.dtb
+%ghost %attr(644,root,root) /var/lib/ane/untested
+%dir %{_prefix}/lib/firmware/apple
+%dir %{_prefix}/lib/firmware/apple/ane
+%ghost %attr(644,root,root) %{_prefix}/lib/firmware/apple/ane/h14_ane_fw_bia_j4xx.macho
+%ghost %attr(644,root,root) %{_prefix}/lib/firmware/apple/ane/t602x_ane0_fw_selene_rc4x.macho
+
+%files -n libane
+%license LICENSE LICENSES
+%{_libdir}/libane.so.*
+
+# "lib*" takes in the links that old clients look for in /usr/lib.
+%files -n libane-devel
+%{_includedir}/ane
+%{_includedir}/libane
+%{_libdir}/libane.so
+%{_prefix}/lib*/libane*.a
+%{_libdir}/cmake/ane
+%{_libdir}/pkgconfig/*ane.pc
+%{_datadir}/doc/%{name}
+
+%files -n python3-ane
+%license LICENSE LICENSES
+%{python3_sitearch}/ane
+%{_prefix}/lib*/libane_python.so
+
+%files selftests
+%license LICENSE LICENSES
+%dir %{_libexecdir}/%{name}
+%{kselftests}

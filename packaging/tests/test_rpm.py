@@ -1,0 +1,144 @@
+# SPDX-License-Identifier: GPL-2.0-only OR MIT
+"""The RPM packages, built from the source archive and unpacked."""
+
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import pytest
+from anerig import checkout, packaging
+from anerig.paths import TOP
+from anerig.socs import SOCS
+
+VERSION = (TOP / "VERSION").read_text().strip()
+Packages = dict[str, Path]
+
+
+def query(package: Path, template: str) -> str:
+    return subprocess.check_output(
+        ["rpm", "--dbpath", package.parent / "db", "-qp", "--qf", template, package], text=True)
+
+
+def unpack(packages: Iterable[Path], root: Path) -> Path:
+    for package in packages:
+        subprocess.run(["cpio", "-id", "--quiet"], cwd=root, check=True,
+                       input=subprocess.check_output(["rpm2cpio", package]))
+    return root / "usr"
+
+
+@pytest.fixture(name="packages", scope="module")
+def packages_fixture(tmp_path_factory: pytest.TempPathFactory) -> Packages:
+    # The other suites test the optimised code. This takes half the time to build.
+    files = packaging.rpms(tmp_path_factory.mktemp("rpm"), "--define", "optflags -O0",
+                           "--define", "_binary_payload w1.gzdio", "--define", "_lib lib64")
+    return {query(file, "%{NAME}"): file for file in files if not file.name.endswith(".src.rpm")}
+
+
+def test_there_is_a_package_for_each_part(packages: Packages) -> None:
+    assert sorted(packages) == ["ane", "ane-dkms", "ane-selftests", "ane-tools", "libane",
+                                "libane-devel", "python3-ane"]
+    assert {query(file, "%{VERSION}") for file in packages.values()} == {VERSION}
+
+
+def test_none_requires_kernel_devel(packages: Packages) -> None:
+    needs = [query(file, "[%{REQUIRENAME}\n][%{RECOMMENDNAME}\n]") for file in packages.values()]
+    assert re.findall("kernel.*", "".join(needs)) == ["kernel-16k-devel-matched"]
+
+
+def test_none_has_a_file_that_acts_at_boot(packages: Packages) -> None:
+    files = "".join(query(file, "[%{FILENAMES}\n]") for file in packages.values())
+    assert not re.search(r"^/boot|^/etc|modules-load|\.wants|preset", files, re.M)
+
+
+def test_the_tools_alone_run_a_program(packages: Packages, tmp_path: Path) -> None:
+    usr = unpack([packages["ane-tools"]], tmp_path)
+    add = usr / "share/ane/workloads/h13/add"
+    subprocess.run([usr / "bin/anectl", "run", "--sim", add / "program.hwx", "-i", add / "in0.npy",
+                    "-i", add / "in1.npy", "-o", tmp_path / "sum.npy"], check=True)
+    np.testing.assert_allclose(np.load(tmp_path / "sum.npy"),
+                               np.load(add / "in0.npy") + np.load(add / "in1.npy"), rtol=1e-3)
+
+    (tmp_path / "bad.zip").write_text("PK")
+    result = subprocess.run([usr / "bin/anectl", "firmware", "bad.zip", "--chip", "t6021", "--dir",
+                             "."], cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert "can't be read as a restore archive" in result.stderr, "anectl-unzip was not found"
+
+
+def test_the_python_package_alone_loads_its_library(packages: Packages, tmp_path: Path) -> None:
+    (package,) = unpack([packages["python3-ane"]], tmp_path).glob("**/*-packages/ane")
+    subprocess.run([sys.executable, "-c", "import ane; ane.Device.simulate()"], check=True,
+                   env={"PYTHONPATH": str(package.parent)})
+
+
+def test_the_development_files_link_a_program(packages: Packages, tmp_path: Path) -> None:
+    usr = unpack([packages["libane"], packages["libane-devel"]], tmp_path)
+    (tmp_path / "main.c").write_text(
+        '#include <ane.h>\nint main(void) { return ane_init("/no such file") != 0; }\n')
+    subprocess.run(["gcc", "main.c", f"-I{usr}/include/libane", f"-L{usr}/lib64", "-lane",
+                    f"-Wl,-rpath,{usr}/lib64"], cwd=tmp_path, check=True)
+    subprocess.run([tmp_path / "a.out"], check=True)
+
+
+def test_the_selftests_skip_on_a_machine_with_no_engine(packages: Packages, tmp_path: Path) -> None:
+    runner = unpack([packages["ane-selftests"]], tmp_path) / "libexec/ane/kselftests"
+    output = subprocess.check_output([runner / "run_kselftest.sh"], text=True)
+    assert re.search(r"^# Totals: pass:0 fail:0 skip:[1-9]", output, re.M)
+
+
+def test_the_dkms_package_has_all_that_the_modules_need(packages: Packages, tmp_path: Path) -> None:
+    source = unpack([packages["ane-dkms"]], tmp_path) / f"src/ane-{VERSION}"
+    for name in (*checkout.sources(TOP, checkout.MODULE_SOURCES), "dkms.conf"):
+        assert (source / name).read_bytes() == (TOP / name).read_bytes()
+    assert (source / "dts/overlays.bin_shipped").stat().st_size > 0
+
+
+def test_systemd_accepts_the_unit(packages: Packages, tmp_path: Path) -> None:
+    usr = unpack([packages["ane-tools"]], tmp_path)
+    unit = usr / "lib/systemd/system/ane.service"
+    assert "\nExecStart=anectl enable --at-boot\n" in unit.read_text()
+    # It insists that the program exist.
+    unit.write_text(unit.read_text().replace("=anectl", f"={usr}/bin/anectl"))
+    result = subprocess.run(
+        ["systemd-analyze", "verify", "--man=no", "--recursive-errors=no", unit],
+        capture_output=True, text=True, check=False)
+    assert result.returncode == 0 and "ane.service" not in result.stderr, result.stderr
+
+
+def scriptlet(package: Path, name: str, remaining: int, folder: Path) -> list[str]:
+    """What it asks of dkms and systemctl, which both fail, on a machine with three kernels."""
+    for program in ("dkms", "systemctl"):
+        (folder / program).write_text(f'#!/bin/sh\necho {program} "$@"\nexit 1\n')
+        (folder / program).chmod(0o755)
+    for release in ("7.2.12+16k", "7.3.4+16k", "no-headers"):
+        (folder / release / "build").mkdir(parents=True, exist_ok=True)
+    for headers in folder.glob("7*/build"):
+        (headers / "Makefile").touch()
+    script = query(package, f"%{{{name}}}").replace("/lib/modules", str(folder))
+    return subprocess.check_output(["sh", "-c", script, "sh", str(remaining)], text=True,
+                                   env={"PATH": f"{folder}:{os.defpath}"}).splitlines()
+
+
+def test_installing_builds_for_each_kernel_with_headers(packages: Packages, tmp_path: Path) -> None:
+    assert scriptlet(packages["ane-dkms"], "POSTIN", 1, tmp_path) == [
+        f"dkms add -m ane -v {VERSION} --rpm_safe_upgrade",
+        f"dkms install -m ane -v {VERSION} -k 7.2.12+16k",
+        f"dkms install -m ane -v {VERSION} -k 7.3.4+16k"]
+    assert query(packages["ane-tools"], "%{POSTIN}") == "(none)"
+
+
+def test_removal_leaves_nothing_behind(packages: Packages, tmp_path: Path) -> None:
+    assert scriptlet(packages["ane-dkms"], "PREUN", 0, tmp_path) == [
+        f"dkms remove -m ane -v {VERSION} --all --rpm_safe_upgrade"]
+    assert scriptlet(packages["ane-tools"], "PREUN", 0, tmp_path) == [
+        "systemctl disable --now ane.service"]
+    assert scriptlet(packages["ane-tools"], "PREUN", 1, tmp_path) == []
+
+    writers = [*(TOP / "tools/anectl/system").glob("*.[ch]*"), TOP / "packaging/update-m1n1.sh"]
+    written = {path for file in writers
+               for path in re.findall(r"/var/lib/ane[\w./-]*", file.read_text())}
+    written |= {f"/usr/lib/firmware/{soc.firmware}" for soc in SOCS.values() if soc.firmware}
+    assert written <= set(query(packages["ane-tools"], "[%{FILENAMES}\n]").split())
