@@ -55,13 +55,31 @@ extern "C" {
  *     The job touched an address that its client has not mapped, or wrote to a
  *     read-only one, or the firmware misbehaved. Later jobs are not affected.
  * ECANCELED
- *     The job did not run: the engine is wedged, or one of the job's binary
- *     in-syncobjs carried an error.
+ *     The job did not run: the engine is wedged, one of the job's inputs is
+ *     spoilt, or one of its binary in-syncobjs carried an error.
  * ENODEV
  *     The job did not run: the device was unbound.
  * ESRCH
- *     The job did not run: its process was killed, or its file was closed and
- *     the job had not started a second later.
+ *     The job did not run: a signal killed its process. Closing a file, or
+ *     exiting, cancels nothing.
+ */
+
+/**
+ * DOC: Spoilt bytes
+ *
+ * A job that ends with an error spoils its outputs, before its fence signals.
+ * The buffer remembers which bytes and which error, for every file and process
+ * that shares it, until a job writes them with success or someone says that the
+ * CPU has (%DRM_IOCTL_ANE_BO_SET_ERROR). A reader learns of it in three ways:
+ *
+ * - %DRM_IOCTL_ANE_BO_GET_ERROR.
+ * - A job whose input is spoilt is cancelled, which spoils its own outputs.
+ * - For a buffer that this driver exported, DMA_BUF_IOCTL_SYNC fails with the
+ *   job's error when it starts an access that only reads. Ending an access that
+ *   only writes makes the whole buffer good.
+ *
+ * A buffer tells 8 spoilt ranges apart. Beyond that the nearest two are joined,
+ * with the bytes between them.
  */
 
 #define ANE_TILE_COUNT			0x20
@@ -76,6 +94,8 @@ extern "C" {
 #define DRM_ANE_PROGRAM_CREATE		0x21
 #define DRM_ANE_PROGRAM_DESTROY		0x22
 #define DRM_ANE_RUN			0x23
+#define DRM_ANE_BO_GET_ERROR		0x24
+#define DRM_ANE_BO_SET_ERROR		0x25
 
 /**
  * struct drm_ane_bo_init - Create a buffer
@@ -190,20 +210,25 @@ struct drm_ane_query {
 /**
  * enum drm_ane_feature - Bits of &drm_ane_device_info.features
  * @DRM_ANE_FEATURE_SUBMIT: %DRM_IOCTL_ANE_SUBMIT works.
- * @DRM_ANE_FEATURE_ISOLATION: Each file has an address space of its own.
- *                             Without this, a task can reach other clients'
- *                             constants and the firmware.
+ * @DRM_ANE_FEATURE_ISOLATION: A task can't reach another file's memory, or what
+ *                             another user's job left in the engine. On the M1
+ *                             family each file has an address space of its own.
+ *                             On the M2 family each task is bounded by its tiles.
  * @DRM_ANE_FEATURE_RECOVERY: The driver restarts the engine after a hang.
- *                            Without this, a hang wedges it until reboot, and
- *                            first use blocks system sleep until reboot.
+ *                            Without this, a job that never ends wedges it until
+ *                            reboot, and first use blocks system sleep until
+ *                            reboot.
  * @DRM_ANE_FEATURE_FIRMWARE: The engine needs firmware, which the first program
  *                            boots.
+ * @DRM_ANE_FEATURE_BO_ERRORS: Buffers remember spoilt bytes, and
+ *                             %DRM_ANE_RUN_CHECK_INPUTS is known.
  */
 enum drm_ane_feature {
 	DRM_ANE_FEATURE_SUBMIT = 1 << 0,
 	DRM_ANE_FEATURE_ISOLATION = 1 << 1,
 	DRM_ANE_FEATURE_RECOVERY = 1 << 2,
 	DRM_ANE_FEATURE_FIRMWARE = 1 << 3,
+	DRM_ANE_FEATURE_BO_ERRORS = 1 << 4,
 };
 
 /**
@@ -230,7 +255,7 @@ struct drm_ane_device_info {
  * @syncs: Syncobjs into one job, and out of it.
  * @queued_jobs: Unfinished jobs of one file.
  * @timeout_min_ms: A shorter deadline is raised to this.
- * @timeout_max_ms: A longer deadline is lowered to this.
+ * @timeout_max_ms: A longer deadline is refused.
  * @timeout_default_ms: The deadline of a job that names none.
  * @pad: Zero.
  */
@@ -334,7 +359,9 @@ struct drm_ane_tile {
  * &drm_ane_limits.chain_size; ENOSPC above &drm_ane_limits.programs or the
  * limits on buffers. Where the engine needs firmware: ENOPKG if it is missing,
  * EKEYREJECTED if it is not the expected image, EIO or ETIMEDOUT if it fails,
- * and ECANCELED if the engine is wedged.
+ * and ECANCELED if the engine is wedged. On the M2 family: ERANGE when a task
+ * reaches beyond a tile, and EPERM when its reach can't be told and the caller
+ * lacks CAP_SYS_RAWIO.
  */
 struct drm_ane_program_create {
 	__u64 tasks;
@@ -412,10 +439,16 @@ struct drm_ane_sync {
  *                    signal ends that wait.
  * @DRM_ANE_RUN_NONBLOCK: Fail with EBUSY rather than wait for room in the file's
  *                        queue.
+ * @DRM_ANE_RUN_CHECK_INPUTS: The caller reports its writes with
+ *                            %DRM_IOCTL_ANE_BO_SET_ERROR, so any spoilt input
+ *                            cancels the job. Without this the CPU may have
+ *                            replaced them unseen, so only those count that were
+ *                            spoilt after the job was accepted.
  */
 enum drm_ane_run_flag {
 	DRM_ANE_RUN_WAIT = 1 << 0,
 	DRM_ANE_RUN_NONBLOCK = 1 << 1,
+	DRM_ANE_RUN_CHECK_INPUTS = 1 << 2,
 };
 
 /**
@@ -424,8 +457,8 @@ enum drm_ane_run_flag {
  * @flags: A mask of &enum drm_ane_run_flag.
  * @bindings: A &struct drm_ane_binding for each of the program's tiles.
  * @in_syncs: A &struct drm_ane_sync for each fence to wait for. The fence must
- *            exist already. An error in a binary one cancels the job; errors in
- *            timeline points and in implicit fences do not.
+ *            exist already. An error in a binary one cancels the job. An error in
+ *            any other fence does so only through a spoilt input.
  * @out_syncs: A &struct drm_ane_sync for each syncobj that gets the job's fence.
  * @timeout_ms: The deadline, from the job's start, or 0 for the default. See
  *              &struct drm_ane_limits.
@@ -439,10 +472,10 @@ enum drm_ane_run_flag {
  *
  * Errors: ENOENT for an unknown program, handle or syncobj; EINVAL for an
  * out-of-range field, a tile that is missing, repeated, undeclared or too small,
- * an access that is too weak, or an in-syncobj with no fence; EACCES for write
- * access to a buffer that was shared read-only; E2BIG above
- * &drm_ane_limits.syncs; EBUSY; ECANCELED if the engine is wedged; with
- * %DRM_ANE_RUN_WAIT, any job error.
+ * an access that is too weak, a deadline above &drm_ane_limits.timeout_max_ms,
+ * or an in-syncobj with no fence; EACCES for write access to a buffer that was
+ * shared read-only; E2BIG above &drm_ane_limits.syncs; EBUSY; ECANCELED if the
+ * engine is wedged; with %DRM_ANE_RUN_WAIT, any job error.
  */
 struct drm_ane_run {
 	__u32 program;
@@ -452,6 +485,29 @@ struct drm_ane_run {
 	struct drm_ane_array out_syncs;
 	__u32 timeout_ms;
 	__u32 pad;
+};
+
+/**
+ * struct drm_ane_bo_error - Ask or say whether some bytes of a buffer are spoilt
+ * @handle: The buffer.
+ * @error: A positive errno, or 0 for bytes that are good.
+ *         %DRM_IOCTL_ANE_BO_GET_ERROR wants 0, and returns that of the first
+ *         spoilt byte. %DRM_IOCTL_ANE_BO_SET_ERROR gives it to all of them.
+ * @offset: The first byte.
+ * @size: Their number, not 0.
+ *
+ * Neither call waits for jobs, so wait for the buffer's fences first. While an
+ * engine that could not be stopped may still write to a buffer, none of its
+ * bytes can be made good: the call succeeds and they stay spoilt.
+ *
+ * Errors: ENOENT for an unknown handle; EINVAL for bytes outside the buffer, or
+ * an @error above 4095; EACCES for setting on a buffer that was shared read-only.
+ */
+struct drm_ane_bo_error {
+	__u32 handle;
+	__u32 error;
+	__u64 offset;
+	__u64 size;
 };
 
 #define DRM_IOCTL_ANE_BO_INIT \
@@ -468,6 +524,10 @@ struct drm_ane_run {
 	DRM_IOW(DRM_COMMAND_BASE + DRM_ANE_PROGRAM_DESTROY, struct drm_ane_program_destroy)
 #define DRM_IOCTL_ANE_RUN \
 	DRM_IOW(DRM_COMMAND_BASE + DRM_ANE_RUN, struct drm_ane_run)
+#define DRM_IOCTL_ANE_BO_GET_ERROR \
+	DRM_IOWR(DRM_COMMAND_BASE + DRM_ANE_BO_GET_ERROR, struct drm_ane_bo_error)
+#define DRM_IOCTL_ANE_BO_SET_ERROR \
+	DRM_IOW(DRM_COMMAND_BASE + DRM_ANE_BO_SET_ERROR, struct drm_ane_bo_error)
 
 #if defined(__cplusplus)
 }
