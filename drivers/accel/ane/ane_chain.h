@@ -6,6 +6,8 @@
 
 #include <linux/types.h>
 
+#define ANE_CHAIN_TILES		32
+
 /**
  * struct ane_chain - A chain of tasks in the kernel's own memory
  * @words: The tasks.
@@ -13,8 +15,16 @@
  * @count: How many of them a job runs.
  * @first_size: Bytes in the first one, where the format does not say.
  * @used: Returns the mask of the tiles that they name.
- * @written: Returns the mask of those named as a destination.
+ * @written: Returns the mask of those that a task can write.
  * @bad_task: Returns the task that failed the check.
+ * @unbounded_task: M2: returns the first task that is not bounded.
+ * @unbounded: M2: returns NULL if every task stays within @reach and breaks no
+ *             rule that is known to hang the engine, or else what is wrong with
+ *             @unbounded_task, in words that follow "task N".
+ * @reach: M2: returns the size that each tile must have. Reads may go on into the
+ *         spare page that follows every buffer, but what they bring is not used.
+ *         A task whose words are not understood adds nothing.
+ * @reach_task: M2: returns the task that needs that size.
  */
 struct ane_chain {
 	u32 *words;
@@ -24,6 +34,10 @@ struct ane_chain {
 	u32 used;
 	u32 written;
 	u32 bad_task;
+	u32 unbounded_task;
+	const char *unbounded;
+	u64 reach[ANE_CHAIN_TILES];
+	u32 reach_task[ANE_CHAIN_TILES];
 };
 
 /**
@@ -51,5 +65,20 @@ struct ane_task ane_h13_find_task(const struct ane_chain *chain, u32 index);
 #define ANE_H14_FIRST_TASK	16
 
 const char *ane_h14_check(struct ane_chain *chain);
+
+/*
+ * A program that overwrites all that a job can leave in an M2's engine. Its input
+ * must hold zeros, and its output is of no use. Sizes are in bytes.
+ */
+#define ANE_H14_WIPE_CHAIN_SIZE		0x800
+#define ANE_H14_WIPE_CONSTANTS_SIZE	0x100880
+#define ANE_H14_WIPE_INPUT_TILE		4
+#define ANE_H14_WIPE_INPUT_SIZE		0x100000
+#define ANE_H14_WIPE_OUTPUT_TILE	5
+#define ANE_H14_WIPE_OUTPUT_SIZE	0x100000
+
+/* Each takes zeroed memory of the size above. The chain is then checked like any other. */
+void ane_h14_write_wipe(struct ane_chain *chain);
+void ane_h14_write_wipe_constants(void *constants);
 
 #endif
