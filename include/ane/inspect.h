@@ -71,7 +71,21 @@ struct Overreach {
 	std::string message;
 };
 
-/// A diagnosis and not a safeguard: features that are not understood may reach elsewhere.
+/// A diagnosis and not a safeguard: it includes accesses that may never happen, and features that
+/// are not understood may reach elsewhere.
 std::vector<Overreach> checkExtents(const Program &program);
+
+/// What can be said for sure about the memory that a program touches.
+struct Reach {
+	/// Overruns that running the program would cause. None rests on a feature that is not
+	/// understood, or on a register that an earlier job left.
+	std::vector<Overreach> certain;
+	/// Every access of every task is known to stay within its tile.
+	bool understood = false;
+};
+
+Reach judgeReach(const Program &program);
+/// The same for a caller that already has the program's chain.
+Reach judgeReach(const Program &program, const Chain &chain);
 
 } // namespace ane

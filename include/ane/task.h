@@ -59,6 +59,8 @@ public:
 	Task &bind(Port port, unsigned tile);
 
 private:
+	friend struct TaskImage;
+
 	static constexpr size_t wordCount = 200;
 
 	Generation generation_;

@@ -99,7 +99,7 @@ void checkCommon(const Task &task)
 	require(task, ElemMult, 0, "elementwise multiplication in the neural engines");
 	require(task, InputRelu, 0, "ReLU on the input");
 	require(task, L2Wrap, 0, "wrapping in the L2");
-	for (const Field field : { SrcReserved, SrcExtra, KernelReserved })
+	for (const Field field : { SrcReserved, SrcExtra, KernelReserved, CoeffGroup, CoeffRound })
 		require(task, field, 0, "a value other than 0");
 	for (const Field field : { ExtraEn, Coeff1TileEn, Coeff2TileEn, Coeff3TileEn })
 		require(task, field, 0, "an extra coefficient stream");
@@ -125,6 +125,8 @@ void checkRoutes(const Task &task)
 		refuse(task, Src1Type, "on H14, that route");
 	if (!isH13(task) && (to == RouteChain || to == RouteBoth))
 		refuse(task, ResultType, "on H14, that route");
+	if (geometry::hasSecondSource(task))
+		require(task, Src2TypeLow, 0, "that route");
 	if (readsSecond)
 		require(task, Src2Type, SecondFromMemory, "that route");
 
@@ -155,6 +157,8 @@ void requireSameShape(const Task &task)
 void checkPlanar(const Task &task)
 {
 	requireNamedBits(task, PeOp);
+	if (isH13(task) && task.get(TransposePlanar))
+		require(task, Transpose, 0, "transposing a result twice");
 	require(task, Use2, geometry::hasSecondSource(task), "a value at odds with TaskType");
 	if (task.get(PeOp) > (task.get(TaskType) == KindGain ? OpAdd : OpSumSquare))
 		refuse(task, PeOp, "in this type of task, that operation");
@@ -223,9 +227,10 @@ void checkNeural(const Task &task)
 		require(task, field, 0, "a matrix bias");
 	for (const Field field : { AccBiasShift, PostScaleShift })
 		require(task, field, 0, "a shift");
+	for (const Field field : { TransposeSrc1, TransposePlanar })
+		require(task, field, 0, "planar routing in a neural task");
 	if (!isH13(task))
-		for (const Field field : { Broadcast1, TransposeSrc1, TransposePlanar })
-			require(task, field, 0, "planar routing in a neural task");
+		require(task, Broadcast1, 0, "planar routing in a neural task");
 
 	if (readsWeights(task)) {
 		checkConvolution(task);

@@ -11,6 +11,7 @@ add_library(ane_program STATIC
 	inspect.cpp
 	npy.cpp
 	program.cpp
+	reach.cpp
 	reference.cpp
 	reference_programs.cpp
 	registers.cpp

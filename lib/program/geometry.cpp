@@ -34,6 +34,11 @@ bool hasSecondSource(const Task &task)
 	return kind == KindBinary || kind == KindGain || kind == KindBinaryReduce;
 }
 
+uint32_t secondRoute(const Task &task)
+{
+	return task.get(Src2Type) << 1 | task.get(Src2TypeLow);
+}
+
 bool reduces(const Task &task)
 {
 	return task.get(TaskType) == KindUnaryReduce || task.get(TaskType) == KindBinaryReduce;
@@ -48,16 +53,19 @@ Shape resultShape(const Task &task)
 {
 	if (reduces(task))
 		return { task.get(Groups), task.get(Cin), 1, 1 };
-	return { task.get(Groups), task.get(Cout), task.get(Hout), task.get(Wout) };
+	// The registers describe the grid before upsampling.
+	return { task.get(Groups), task.get(Cout), task.get(Hout) * std::max(task.get(Oy), 1U),
+		 task.get(Wout) * std::max(task.get(Ox), 1U) };
 }
 
 bool isTransposed(const Task &task, Port port)
 {
-	const bool planarBit =
-		task.generation() == Generation::H14 && task.get(TaskType) != KindNeural;
-
-	return task.get(choose(port, TransposeSrc1, TransposeSrc2,
-			       planarBit ? TransposePlanar : Transpose));
+	if (port != Port::Destination)
+		return task.get(port == Port::Source1 ? TransposeSrc1 : TransposeSrc2);
+	if (task.get(TaskType) == KindNeural)
+		return task.get(Transpose);
+	return task.get(TransposePlanar) ||
+	       (task.generation() == Generation::H13 && task.get(Transpose));
 }
 
 Shape storedShape(const Task &task, Port port)
@@ -84,12 +92,19 @@ Shape storedShape(const Task &task, Port port)
 	return shape;
 }
 
+StrideFields memoryStrideFields(Port port)
+{
+	return { choose(port, Src1Group, Src2Group, DstGroup),
+		 choose(port, Src1Plane, Src2Plane, DstPlane),
+		 choose(port, Src1Row, Src2Row, DstRow) };
+}
+
 Strides memoryStrides(const Task &task, Port port)
 {
-	return { portOffset(task, port),
-		 task.get(choose(port, Src1Group, Src2Group, DstGroup)) & memoryMask,
-		 task.get(choose(port, Src1Plane, Src2Plane, DstPlane)) & memoryMask,
-		 task.get(choose(port, Src1Row, Src2Row, DstRow)) & memoryMask };
+	const StrideFields fields = memoryStrideFields(port);
+
+	return { portOffset(task, port), task.get(fields.group) & memoryMask,
+		 task.get(fields.channel) & memoryMask, task.get(fields.row) & memoryMask };
 }
 
 Strides l2Strides(const Task &task, Port port)
@@ -100,14 +115,37 @@ Strides l2Strides(const Task &task, Port port)
 		 task.get(choose(port, L2Src1Row, L2Src2Row, L2ResultRow)) & l2Mask };
 }
 
-uint64_t reach(const Shape &shape, const Strides &strides, uint64_t rowUnit)
+Storage storage(const Task &task, Port port)
+{
+	// H13's two sources share the interleave of the first one's format.
+	const bool shared = port == Port::Source2 && task.generation() == Generation::H13;
+	const uint32_t format = task.get(choose(port, Src1Format, Src2Format, DstFormat));
+	const uint32_t rest = format & ~formatInterleaveMask;
+	const unsigned interleave =
+		((shared ? task.get(Src1Format) : format) & formatInterleaveMask) >>
+		formatInterleaveShift;
+	const uint32_t element = task.get(choose(port, Src1Element, Src2Element, ResultElement));
+	Storage found{ element >= elementHalf ? 2U : 1U, std::max(interleave, 1U) };
+
+	found.zeroFilled = port == Port::Destination &&
+			   rest == (formatHalvesZeroFilled & ~formatInterleaveMask);
+	found.known = element == elementHalf &&
+		      (interleave == 1 || interleave == 4 || interleave == 8) &&
+		      (shared ? format == h13SecondFormatHalves
+			      : found.zeroFilled || rest == (formatHalves & ~formatInterleaveMask));
+	return found;
+}
+
+uint64_t reach(const Shape &shape, const Strides &strides, uint64_t rowUnit, const Storage &storage)
 {
 	if (!shape.n || !shape.c || !shape.h || !shape.w)
 		return 0;
-	return saturatingAdd(strides.offset, (shape.n - 1) * strides.group +
-						     (shape.c - 1) * strides.channel +
-						     (shape.h - 1) * strides.row +
-						     roundUp(shape.w * sizeof(Half), rowUnit));
+
+	const uint64_t row = uint64_t{ shape.w } * storage.interleave * storage.elementSize;
+	return saturatingAdd(strides.offset,
+			     (shape.n - 1) * strides.group +
+				     (shape.c - 1) / storage.interleave * strides.channel +
+				     (shape.h - 1) * strides.row + roundUp(row, rowUnit));
 }
 
 uint64_t portOffset(const Task &task, Port port)
@@ -131,7 +169,8 @@ bool isActive(const Task &task, Port port)
 		return task.get(SrcEn) &&
 		       (task.get(Src1Type) == RouteBoth || task.get(Src1Type) == RouteMemory);
 	case Port::Source2:
-		return task.get(SrcEn) && task.get(Src2Type) != SecondFromL2;
+		return task.get(SrcEn) && secondRoute(task) != RouteL2 &&
+		       secondRoute(task) != RouteChain;
 	case Port::Destination:
 		return task.get(DstEn);
 	case Port::Table:
@@ -152,14 +191,24 @@ uint64_t reach(const Task &task, Port port)
 			       ? saturatingAdd(portOffset(task, port), task.get(TableSize))
 			       : 0;
 	if (port != Port::Coefficients)
-		return reach(storedShape(task, port), memoryStrides(task, port), lineSize);
+		return reach(storedShape(task, port), memoryStrides(task, port), lineSize,
+			     storage(task, port));
 
 	uint64_t end = 0;
 	for (unsigned engine = 0; engine < neuralEngines; engine++)
 		if (task.get(CoeffEn, engine))
 			end = std::max(end, saturatingAdd(streamOffset(task, engine),
 							  task.get(CoeffSize, engine)));
-	return end;
+	if (!end)
+		return 0;
+
+	// With these strides, a stream's size is that of one round of one group.
+	const uint64_t rounds =
+		divideUp(task.get(Cout), 1U << (task.get(OcgSize) + task.get(ActiveNe)));
+	const uint64_t groups = task.get(Groups);
+	return saturatingAdd(end,
+			     (std::max<uint64_t>(groups, 1) - 1) * task.get(CoeffGroup) +
+				     (std::max<uint64_t>(rounds, 1) - 1) * task.get(CoeffRound));
 }
 
 std::vector<std::vector<Share>> shareChannels(const Task &task)

@@ -15,7 +15,26 @@ struct Strides {
 	uint64_t row;
 };
 
+struct StrideFields {
+	Field group;
+	Field channel;
+	Field row;
+};
+
+/// How a DMA lays a tensor out. With an interleave of n, element (c, h, w) of a group is at
+/// c / n * channel + h * row + (n * w + c % n) * elementSize.
+struct Storage {
+	unsigned elementSize = sizeof(Half);
+	unsigned interleave = 1;
+	/// A destination's rows end in zeros, up to a whole line.
+	bool zeroFilled = false;
+	/// Halves, in a format whose every bit is accounted for.
+	bool known = true;
+};
+
 bool hasSecondSource(const Task &task);
+/// A Route, or more for a value that has never been seen.
+uint32_t secondRoute(const Task &task);
 bool reduces(const Task &task);
 
 Shape inputShape(const Task &task);
@@ -26,11 +45,14 @@ Shape resultShape(const Task &task);
 bool isTransposed(const Task &task, Port port);
 /// The tensor as it lies in memory or in the L2: without what is broadcast, and transposed.
 Shape storedShape(const Task &task, Port port);
+StrideFields memoryStrideFields(Port port);
 Strides memoryStrides(const Task &task, Port port);
 Strides l2Strides(const Task &task, Port port);
+Storage storage(const Task &task, Port port);
 
 /// Bytes from the base to the end of the last row, padded to @p rowUnit. 0 for an empty shape.
-uint64_t reach(const Shape &shape, const Strides &strides, uint64_t rowUnit);
+uint64_t reach(const Shape &shape, const Strides &strides, uint64_t rowUnit,
+	       const Storage &storage = {});
 
 /// A port's offset from its tile's base.
 uint64_t portOffset(const Task &task, Port port);
@@ -38,7 +60,7 @@ uint64_t streamOffset(const Task &task, unsigned engine);
 
 /// Whether the task moves data through the port, whatever tile the port names.
 bool isActive(const Task &task, Port port);
-/// Bytes from the tile's base that the port would reach.
+/// Bytes from the tile's base that the port would reach, at most.
 uint64_t reach(const Task &task, Port port);
 
 /// Output channels of a group that one engine computes together, in one round.

@@ -123,8 +123,8 @@ std::vector<TaskSummary> summarizeTasks(const Program &program)
 				 describeRoute(task, Port::Destination, task.get(ResultType)) };
 
 		if (geometry::hasSecondSource(task))
-			row.sources.push_back(describeRoute(
-				task, Port::Source2, task.get(Src2Type) ? RouteMemory : RouteL2));
+			row.sources.push_back(
+				describeRoute(task, Port::Source2, geometry::secondRoute(task)));
 		if (geometry::isTransposed(task, Port::Destination))
 			row.operation += ", transpose";
 		rows.push_back(std::move(row));
@@ -185,43 +185,6 @@ std::string toString(const DecodedWord &word)
 		text += field.value < 0x1000 ? fmt::format(" {}={}", field.name, field.value)
 					     : fmt::format(" {}={:#x}", field.name, field.value);
 	return text;
-}
-
-std::vector<Overreach> checkExtents(const Program &program)
-{
-	std::array<uint64_t, records::h14SixBits + 1> sizes{ program.tasksSize(),
-							     program.constantsSize() };
-	std::vector<Overreach> found;
-
-	for (const Tile &tile : program.tiles())
-		sizes.at(tile.index) = tile.size;
-
-	forEachTask(program, Chain(program), [&](uint32_t index, const Task &task) {
-		for (const Port port : geometry::allPorts) {
-			// An idle port that names a tile counts too: pre-emption spills the L2
-			// there.
-			const std::optional<unsigned> tile = task.tile(port);
-			const uint64_t reach = geometry::reach(task, port);
-			const uint64_t size = tile ? sizes.at(*tile) : 0;
-			const std::string_view name = fieldsOf(port).name;
-			std::string why;
-
-			if (reach <= size || (!tile && !geometry::isActive(task, port)))
-				continue;
-			if (!tile)
-				why = fmt::format("{} is enabled but names no tile", name);
-			else if (!size)
-				why = fmt::format("{} uses tile {}, which has no buffer", name,
-						  *tile);
-			else
-				why = fmt::format("{} needs {} bytes of tile {}, which has {}",
-						  name, reach, *tile, size);
-			found.push_back(
-				{ index, port, tile.value_or(0), reach, size,
-				  fmt::format("task {} reaches past its buffer: {}", index, why) });
-		}
-	});
-	return found;
 }
 
 } // namespace ane

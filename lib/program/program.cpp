@@ -145,17 +145,23 @@ void Program::Data::finish()
 	std::ranges::sort(outputs, {}, &Tile::index);
 }
 
+std::optional<uint32_t> loadTask(const Program &program, const Chain &chain, uint32_t index,
+				 Task &task)
+{
+	try {
+		return task.load(chain.words(index));
+	} catch (const Error &error) {
+		fail(error.code(), "{}: task {} {}", program.name(), index, error.what());
+	}
+}
+
 void forEachTask(const Program &program, const Chain &chain,
 		 const std::function<void(uint32_t, const Task &)> &visit)
 {
 	Task task(chain.generation());
 
 	for (uint32_t index = 0; index < chain.taskCount(); index++) {
-		try {
-			task.load(chain.words(index));
-		} catch (const Error &error) {
-			fail(error.code(), "{}: task {} {}", program.name(), index, error.what());
-		}
+		loadTask(program, chain, index, task);
 		visit(index, task);
 	}
 }

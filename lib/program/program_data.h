@@ -42,6 +42,10 @@ struct Program::Data {
 	void finish();
 };
 
+/// Task::load(), with errors that name the program and the task.
+std::optional<uint32_t> loadTask(const Program &program, const Chain &chain, uint32_t index,
+				 Task &task);
+
 /// Decodes each task as the engine would, keeping H13's registers from one to the next. Errors
 /// name the program and the task.
 void forEachTask(const Program &program, const Chain &chain,

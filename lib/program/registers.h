@@ -98,6 +98,22 @@ const Place &placeFor(Generation generation, Field field, uint32_t value, unsign
 /// The bits of a word that belong to some field.
 uint32_t namedBits(Generation generation, unsigned index);
 
+/// A task's words by index, for code that looks at all of them.
+struct TaskImage {
+	static constexpr size_t size = Task::wordCount;
+
+	explicit TaskImage(const Task &task)
+		: words(task.words_), written(task.written_), slots(task.slots_)
+	{
+	}
+
+	const std::array<uint32_t, size> &words;
+	/// On H13, by this task or by one before it.
+	const std::bitset<size> &written;
+	/// H14: the slot whose base is added to the word, plus 1; or 0.
+	const std::array<uint8_t, size> &slots;
+};
+
 /// The fields that give a port its address. A generation may lack some of them.
 struct PortFields {
 	std::string_view name;
@@ -138,7 +154,7 @@ enum Route : uint32_t {
 	RouteChain = 3,
 };
 
-/// Values of Field::Src2Type.
+/// Values of Field::Src2Type. With Field::Src2TypeLow below it, it makes a Route.
 enum SecondRoute : uint32_t {
 	SecondFromL2 = 0,
 	SecondFromMemory = 1,
@@ -197,6 +213,9 @@ constexpr uint32_t h13PlainDepthKernel = 0x2041;
 constexpr uint32_t formatHalves = 0x01002031;
 constexpr uint32_t formatHalvesZeroFilled = 0x01302031;
 constexpr uint32_t h13SecondFormatHalves = 0x2030;
+/// Bits 27:24 of a format word count the channels that lie side by side.
+constexpr unsigned formatInterleaveShift = 24;
+constexpr uint32_t formatInterleaveMask = 0xfU << formatInterleaveShift;
 constexpr uint32_t tableSize = 0x80;
 
 } // namespace ane

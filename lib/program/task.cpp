@@ -17,6 +17,11 @@ Task h14Defaults(Task task)
 		task.set(field, 1);
 	for (const Field field : { Src1Element, Src2Element, ResultElement, KernelFormat })
 		task.set(field, elementHalf);
+	for (const Field field : { Win, Hin, Wout, Hout })
+		task.set(field, 256);
+	for (unsigned engine = 0; engine < neuralEngines; engine++)
+		task.set(CoeffSize, lineSize, engine);
+	task.set(Cin, 16).set(Cout, 16);
 	task.set(OcgSize, 3).set(PaletteBits, 8);
 	task.set(Scale, halfOne).set(PreScale, halfOne).set(FinalScale, floatOne);
 	return task;

@@ -99,6 +99,33 @@ protected:
 		RecordProperty("workloads", static_cast<int>(count));
 	}
 
+	/// Layers as Apple's compiler encodes them: tasks alone, with no container.
+	void forEachForm(const std::function<void(const Json &, std::vector<Task>)> &visit) const
+	{
+		if (!fs::exists(root_ / "words"))
+			GTEST_SKIP() << "the corpus has no folder of words";
+		for (const fs::path &path : fs::recursive_directory_iterator(root_ / "words")) {
+			if (path.extension() != ".json")
+				continue;
+
+			SCOPED_TRACE(path.filename());
+			const Json form = Json::parse(std::ifstream(path));
+			Task task(form.at("target") == "h13" ? Generation::H13 : Generation::H14);
+			std::vector<Task> tasks;
+
+			for (const Json &texts : form.at("tasks")) {
+				std::vector<uint32_t> words;
+
+				for (const Json &text : texts)
+					words.push_back(
+						std::stoul(text.get<std::string>(), nullptr, 16));
+				task.load(words);
+				tasks.push_back(task);
+			}
+			visit(form, std::move(tasks));
+		}
+	}
+
 	void expectRightAnswer(const std::string &name, const Program &program) const
 	{
 		const Json vector = vectorOf(name);
@@ -167,6 +194,63 @@ TEST_F(Corpus, NoTaskReachesPastItsBuffer)
 	forEachWorkload([&](const std::string &name) {
 		for (const Overreach &overreach : checkExtents(programOf(name)))
 			ADD_FAILURE() << overreach.message;
+		EXPECT_TRUE(judgeReach(programOf(name)).understood);
+	});
+}
+
+ProgramParts withAmpleTiles(std::span<const Task> tasks)
+{
+	constexpr uint64_t ample = 256 << 20;
+	ProgramParts parts(tasks[0].generation());
+
+	for (const Task &task : tasks)
+		parts.chain.append(task);
+	for (unsigned tile = 3; tile < 16; tile++)
+		parts.tiles.push_back({ tile, Role::Scratch, ample, {}, {} });
+	parts.constantsSize = ample;
+	return parts;
+}
+
+TEST_F(Corpus, EveryFormOfHalvesIsUnderstood)
+{
+	forEachForm([](const Json &, const std::vector<Task> &tasks) {
+		const Reach reach = judgeReach(withAmpleTiles(tasks).assemble("form"));
+		const bool halves = std::ranges::all_of(
+			tasks, [](const Task &task) { return task.get(Field::Src1Element) == 2; });
+
+		EXPECT_TRUE(reach.certain.empty());
+		EXPECT_EQ(reach.understood, halves);
+	});
+}
+
+/// On H13 the compiler gives a whole tensor's size as its depth stride, though it has no depth.
+TEST_F(Corpus, NoFormReachesPastTheSizeThatTheCompilerStates)
+{
+	using enum Field;
+
+	forEachForm([](const Json &form, const std::vector<Task> &tasks) {
+		if (form.at("target") != "h13")
+			return;
+		for (const Task &task : tasks) {
+			for (const auto &[port, offset, depth] :
+			     { std::tuple{ Port::Source1, Src1Offset, Src1Depth },
+			       std::tuple{ Port::Source2, Src2Offset, Src2Depth },
+			       std::tuple{ Port::Destination, DstOffset, DstDepth } }) {
+				// The stride is free in a view of one channel.
+				if (!task.tile(port) || task.get(Cin) == 1)
+					continue;
+
+				ProgramParts parts = withAmpleTiles({ &task, 1 });
+				parts.chain.rebind(0, port, 16);
+				parts.tiles.push_back({ 16,
+							Role::Scratch,
+							task.get(offset) + task.get(depth),
+							{},
+							{} });
+				for (const Overreach &found : checkExtents(parts.assemble("form")))
+					ADD_FAILURE() << task.get(TaskId) << ": " << found.message;
+			}
+		}
 	});
 }
 

@@ -15,6 +15,7 @@ endif()
 
 find_package(rapidcheck REQUIRED)
 ane_add_test(program_test
-	SOURCES file_test.cpp loader_test.cpp property_test.cpp task_test.cpp tensor_test.cpp
+	SOURCES file_test.cpp loader_test.cpp property_test.cpp reach_test.cpp task_test.cpp
+		tensor_test.cpp
 	LIBRARIES ane_program fmt::fmt rapidcheck)
 target_include_directories(program_test PRIVATE ..)

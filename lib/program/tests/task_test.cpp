@@ -83,7 +83,7 @@ TEST(Task, H14StartsEachTaskFromDefaults)
 
 	task.load(h14Task({ 0x00000008, 0, 0x00000003, 9, 0x22808444, 0, 0 }));
 	task.load(h14Task({}));
-	EXPECT_EQ(task.get(Cin), 0U);
+	EXPECT_EQ(task.get(Cin), 16U);
 	EXPECT_EQ(task.tile(Port::Source1), std::nullopt);
 	EXPECT_EQ((Words{ task.wordOf(Kw), task.wordOf(Src1Element), task.wordOf(OcgSize),
 			  task.wordOf(Groups), task.wordOf(TaskType), task.wordOf(Scale),
