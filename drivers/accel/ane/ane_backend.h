@@ -19,8 +19,8 @@ struct seq_file;
  * @tile_align: Alignment of a binding's offset.
  * @constants_align: Alignment of a program's constants.
  * @cached: The engine snoops the CPU's caches.
- * @map_per_job: A buffer is in the page table only while the back end holds it
- *               there with ane_mappings_enter().
+ * @map_per_job: All clients share one address space, and a buffer is in it only
+ *               while the back end holds it there with ane_mappings_enter().
  * @can_stop: Optional. Whether @stop and @halt will work on this chip.
  * @init: Map the registers and set &ane_device.features. The power is off.
  * @fini: Optional. Undo @init, but leak what running firmware may still use.
@@ -29,9 +29,14 @@ struct seq_file;
  * @check: Check a private chain and note which tiles it uses. Returns NULL, or
  *         what is wrong with &ane_chain.bad_task.
  * @publish: Optional. Finish creating a checked program. May allocate.
- * @withdraw: Optional. Undo @publish.
+ * @withdraw: Optional. Undo @publish, now or soon.
+ * @await_withdrawals: With @withdraw. Wait until those so far are done, for at
+ *                     most so many jiffies, or until killed.
  * @prepare: Optional. Allocate what a job may need, before its fence exists.
+ * @wipe: Remove from the engine all that earlier jobs left, ahead of this job.
  * @load: Optional. Make the engine ready for a job.
+ * @try_load: With @load. The same in atomic context, if it is quick. Returns
+ *            whether it was.
  * @start: Start a job.
  * @poll: Look at the running job, in atomic context. Returns -EINPROGRESS, 0, or
  *        -EIO if the engine needs recovery.
@@ -41,9 +46,12 @@ struct seq_file;
  * @show: Optional. Add to debugfs. Touches no register.
  * @stop: Optional. Stop a healthy engine before system sleep or removal.
  * @halt: Optional. Make a failed engine ready for a power cycle.
+ * @catch_up: Optional. Look for the answer that was overdue, where @halt is not
+ *            possible. Returns -EINPROGRESS, 0 if the engine is well again, or
+ *            -EIO if it never will be.
  * @restore: Bring the engine back after a confirmed power cycle.
  *
- * From @load on, the caller owns the engine and holds its power, but that @stop
+ * From @wipe on, the caller owns the engine and holds its power, but that @stop
  * gets the power itself, and @show has neither.
  */
 struct ane_backend {
@@ -63,9 +71,12 @@ struct ane_backend {
 	const char *(*check)(struct ane_chain *chain);
 	int (*publish)(struct ane_program *program);
 	void (*withdraw)(struct ane_program *program);
+	void (*await_withdrawals)(struct ane_device *ane, long timeout);
 	int (*prepare)(struct ane_job *job);
 
+	int (*wipe)(struct ane_device *ane, struct ane_job *job);
 	int (*load)(struct ane_job *job);
+	bool (*try_load)(struct ane_job *job);
 	void (*start)(struct ane_job *job);
 	int (*poll)(struct ane_job *job);
 	int (*unload)(struct ane_job *job);
@@ -74,6 +85,7 @@ struct ane_backend {
 	void (*show)(struct ane_device *ane, struct seq_file *m);
 	int (*stop)(struct ane_device *ane);
 	int (*halt)(struct ane_device *ane);
+	int (*catch_up)(struct ane_device *ane);
 	int (*restore)(struct ane_device *ane);
 };
 

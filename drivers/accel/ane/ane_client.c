@@ -1,19 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 
-#include <linux/freezer.h>
 #include <linux/slab.h>
 
-#include <drm/drm_drv.h>
-#include <drm/drm_file.h>
-#include <drm/drm_print.h>
-
+#include "ane_bo.h"
 #include "ane_client.h"
 #include "ane_device.h"
-#include "ane_gem.h"
-#include "ane_program.h"
-
-/* How long close() lets a file's queued jobs run before it cancels the rest. */
-#define ANE_CLOSE_GRACE_MS	1000
 
 struct ane_client *ane_client_create(struct ane_device *ane, u64 id)
 {
@@ -25,7 +16,7 @@ struct ane_client *ane_client_create(struct ane_device *ane, u64 id)
 	client->ane = ane;
 	client->id = id;
 
-	client->spare = ane_bo_create(client, PAGE_SIZE);
+	client->spare = ane_bo_create(ane, PAGE_SIZE, id != ANE_CLIENT_FIRMWARE);
 	if (IS_ERR(client->spare))
 		return ERR_CAST(client->spare);
 	drm_gem_free_mmap_offset(ane_bo_gem(client->spare));
@@ -95,56 +86,9 @@ void ane_client_uncharge(struct ane_client *client, size_t size)
 	client->pinned_size -= size;
 }
 
-int ane_client_open(struct drm_device *drm, struct drm_file *file)
+/* The queue is empty by the time that its last user goes, so this cancels nothing. */
+void ane_client_put_entity(struct ane_client *client)
 {
-	struct ane_device *ane = to_ane(drm);
-	struct drm_gpu_scheduler *sched = &ane->sched;
-	struct ane_client *client;
-	int ret;
-
-	client = ane_client_create(ane, file->client_id);
-	if (IS_ERR(client))
-		return PTR_ERR(client);
-
-	ret = drm_sched_entity_init(&client->entity, DRM_SCHED_PRIORITY_NORMAL, &sched, 1, NULL);
-	if (ret) {
-		ane_client_put(client);
-		return ret;
-	}
-
-	/* One existing client gives up unless the engine is awake just after it has opened it. */
-	if (ane->features & DRM_ANE_FEATURE_SUBMIT)
-		ane_pm_put(ane_pm_get(ane));
-
-	file->driver_priv = client;
-	return 0;
-}
-
-void ane_client_close(struct drm_device *drm, struct drm_file *file)
-{
-	struct ane_client *client = file->driver_priv;
-	bool killed = current->flags & PF_SIGNALED;
-	struct ane_program *program;
-	unsigned long id;
-
-	/* drm_sched_entity_flush() would wait without end, and keep the freezer out. */
-	if (!killed)
-		wait_event_freezable_timeout(client->room, !atomic_read(&client->queued),
-					     msecs_to_jiffies(ANE_CLOSE_GRACE_MS));
-	drm_sched_entity_fini(&client->entity);
-
-	xa_for_each(&client->programs, id, program)
-		ane_program_put(program);
-	xa_destroy(&client->programs);
-	ane_program_put(client->submit_chain);
-
-	ane_client_put(client);
-}
-
-void ane_client_show_fdinfo(struct drm_printer *p, struct drm_file *file)
-{
-	struct ane_client *client = file->driver_priv;
-
-	drm_printf(p, "drm-engine-ane:\t%lld ns\n", atomic64_read(&client->busy_ns));
-	drm_show_memory_stats(p, file);
+	if (refcount_dec_and_test(&client->entity_users))
+		drm_sched_entity_fini(&client->entity);
 }

@@ -4,15 +4,13 @@
 
 #include <linux/kref.h>
 #include <linux/mutex.h>
+#include <linux/uidgid.h>
 #include <linux/wait.h>
 #include <linux/xarray.h>
 
 #include <drm/gpu_scheduler.h>
 
 struct ane_device;
-struct drm_device;
-struct drm_file;
-struct drm_printer;
 
 /* The id of the client that holds the firmware's memory, and has no file. DRM's start at 1. */
 #define ANE_CLIENT_FIRMWARE	0
@@ -22,6 +20,7 @@ struct drm_printer;
  * @ref: Held by the file, its mappings and its jobs.
  * @ane: The device.
  * @id: The DRM client's id, or %ANE_CLIENT_FIRMWARE.
+ * @opener: The user who opened the file.
  * @vm: Its address space.
  * @spare: A zeroed page that follows each of its buffers.
  * @lock: Guards @pinned_size and @buffers.
@@ -30,6 +29,8 @@ struct drm_printer;
  * @programs: Its programs, by id.
  * @submit_chain: The chain buffer that SUBMIT reuses. A call takes it with xchg().
  * @entity: Its queue.
+ * @entity_users: The file, and the jobs that went through the queue. These outlive it.
+ * @killed: A signal killed the file's process, so jobs that have not started won't.
  * @push_lock: Keeps the order of its fences that of its queue.
  * @queued: Its jobs that went through the queue and have not ended.
  * @room: Woken when @queued drops.
@@ -39,6 +40,7 @@ struct ane_client {
 	struct kref ref;
 	struct ane_device *ane;
 	u64 id;
+	kuid_t opener;
 	struct ane_vm *vm;
 	struct ane_bo *spare;
 
@@ -50,6 +52,8 @@ struct ane_client {
 	struct ane_program *submit_chain;
 
 	struct drm_sched_entity entity;
+	refcount_t entity_users;
+	bool killed;
 	struct mutex push_lock; /* held from arming a job until it is pushed */
 	atomic_t queued;
 	wait_queue_head_t room;
@@ -61,10 +65,7 @@ void ane_client_put(struct ane_client *client);
 bool ane_client_has_room(struct ane_client *client, size_t size);
 int ane_client_charge(struct ane_client *client, size_t size);
 void ane_client_uncharge(struct ane_client *client, size_t size);
-
-int ane_client_open(struct drm_device *drm, struct drm_file *file);
-void ane_client_close(struct drm_device *drm, struct drm_file *file);
-void ane_client_show_fdinfo(struct drm_printer *p, struct drm_file *file);
+void ane_client_put_entity(struct ane_client *client);
 
 static inline struct ane_client *ane_client_get(struct ane_client *client)
 {

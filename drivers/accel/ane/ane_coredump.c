@@ -100,7 +100,9 @@ void ane_coredump_publish(struct ane_device *ane, struct ane_dump *dump)
 	if (!dump)
 		return;
 
-	seq_buf_printf(&dump->text, "recovery: %s\n", ane->recovery.hung ? "wedged" : "recovered");
+	seq_buf_printf(&dump->text, "recovery: %s\n", ane_is_healthy(ane) ? "recovered" : "wedged");
+	if (ane->recovery.health == ANE_OVERDUE)
+		seq_buf_puts(&dump->text, "late-answer: awaited\n");
 	kfree(xchg(&ane->coredump.pending, dump));
 	queue_work(system_dfl_wq, &ane->coredump.work);
 }

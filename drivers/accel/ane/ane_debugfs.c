@@ -55,10 +55,10 @@ static int ane_debugfs_address_spaces(struct seq_file *m, void *unused)
 	unsigned int index = 0;
 	struct ane_vm *vm;
 
-	guard(mutex)(&iommu->lock);
+	guard(spinlock)(&iommu->lock);
 
 	list_for_each_entry(vm, &iommu->vms, link) {
-		guard(mutex)(&vm->lock);
+		guard(spinlock_bh)(&vm->lock);
 
 		drm_printf(&p, "address space %u%s:\n", index++,
 			   vm == READ_ONCE(iommu->attached) ? " (attached)" : "");

@@ -3,6 +3,7 @@
 #define ANE_DEVICE_H
 
 #include <linux/atomic.h>
+#include <linux/device.h>
 #include <linux/io.h>
 
 #include <drm/drm_device.h>
@@ -39,6 +40,7 @@ extern unsigned int ane_timeout_ms;
  * @firmware_running: The coprocessor has been started, and not seen off since.
  *                    Written by the engine's owner.
  * @pinned_size: Bytes in all buffers but the firmware's and foreign ones.
+ * @dma_parms: Those of the node's device.
  * @sched: Orders the queued jobs.
  * @dart: The DARTs' fault latches.
  * @iommu: The address spaces.
@@ -59,6 +61,7 @@ struct ane_device {
 	bool gone;
 	bool firmware_running;
 	atomic64_t pinned_size;
+	struct device_dma_parameters dma_parms;
 
 	struct drm_gpu_scheduler sched;
 	struct ane_dart dart;
@@ -73,6 +76,16 @@ struct ane_device {
 static inline struct ane_device *to_ane(struct drm_device *drm)
 {
 	return container_of(drm, struct ane_device, drm);
+}
+
+static inline bool ane_is_healthy(const struct ane_device *ane)
+{
+	return READ_ONCE(ane->recovery.health) == ANE_HEALTHY;
+}
+
+static inline bool ane_is_wedged(const struct ane_device *ane)
+{
+	return READ_ONCE(ane->recovery.health) >= ANE_OVERDUE;
 }
 
 void __iomem *ane_ioremap_shared(struct ane_device *ane, const struct resource *res);

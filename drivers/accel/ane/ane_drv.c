@@ -6,13 +6,16 @@
 #include <linux/module.h>
 #include <linux/of.h>
 #include <linux/platform_device.h>
+#include <linux/pm_runtime.h>
 
 #include <drm/drm_accel.h>
 #include <drm/drm_drv.h>
 #include <drm/drm_ioctl.h>
 
-#include "ane_client.h"
+#include "ane_bo.h"
 #include "ane_device.h"
+#include "ane_dmabuf.h"
+#include "ane_file.h"
 #include "ane_gem.h"
 #include "ane_job.h"
 #include "ane_status.h"
@@ -39,6 +42,8 @@ static const struct drm_ioctl_desc ane_ioctls[] = {
 	DRM_IOCTL_DEF_DRV(ANE_PROGRAM_CREATE, ane_program_create_ioctl, DRM_RENDER_ALLOW),
 	DRM_IOCTL_DEF_DRV(ANE_PROGRAM_DESTROY, ane_program_destroy_ioctl, DRM_RENDER_ALLOW),
 	DRM_IOCTL_DEF_DRV(ANE_RUN, ane_run_ioctl, DRM_RENDER_ALLOW),
+	DRM_IOCTL_DEF_DRV(ANE_BO_GET_ERROR, ane_bo_get_error_ioctl, DRM_RENDER_ALLOW),
+	DRM_IOCTL_DEF_DRV(ANE_BO_SET_ERROR, ane_bo_set_error_ioctl, DRM_RENDER_ALLOW),
 };
 
 /*
@@ -73,12 +78,12 @@ static const struct file_operations ane_fops = {
 static const struct drm_driver ane_drm_driver = {
 	.driver_features = DRIVER_COMPUTE_ACCEL | DRIVER_GEM | DRIVER_SYNCOBJ |
 			   DRIVER_SYNCOBJ_TIMELINE,
-	.open = ane_client_open,
-	.postclose = ane_client_close,
-	.show_fdinfo = ane_client_show_fdinfo,
+	.open = ane_file_open,
+	.postclose = ane_file_close,
+	.show_fdinfo = ane_file_show_fdinfo,
 	.gem_create_object = ane_gem_create_object,
-	.gem_prime_import = ane_gem_import,
-	.gem_prime_import_sg_table = ane_gem_import_sg_table,
+	.gem_prime_import = ane_dmabuf_import,
+	.gem_prime_import_sg_table = ane_dmabuf_import_sg_table,
 	.ioctls = ane_ioctls,
 	.num_ioctls = ARRAY_SIZE(ane_ioctls),
 	.fops = &ane_fops,
@@ -86,7 +91,7 @@ static const struct drm_driver ane_drm_driver = {
 	.desc = ANE_DESCRIPTION,
 	/* Existing libraries read other major versions as other interfaces. */
 	.major = 1,
-	.minor = 1,
+	.minor = 2,
 };
 
 /* By the machine's compatible, since the engine's is one for all of T600x. */
@@ -145,7 +150,7 @@ static int ane_init_software(struct ane_device *ane)
 {
 	int ret;
 
-	ret = ane_dart_init(ane) ?: ane_gem_init(ane);
+	ret = ane_dart_init(ane) ?: ane_bo_device_init(ane);
 	if (ret)
 		return ret;
 
@@ -174,7 +179,7 @@ static int ane_claim_hardware(struct ane_device *ane)
 static void ane_shut_down(struct ane_device *ane)
 {
 	scoped_guard(ane_engine, ane) {
-		if (ane->recovery.hung)
+		if (!ane_is_healthy(ane))
 			ane_recovery_reset(ane);
 		else
 			ane_engine_stop(ane);
@@ -196,7 +201,7 @@ static void ane_release_hardware(struct ane_device *ane)
 	if (ane->backend->fini)
 		ane->backend->fini(ane);
 
-	if (ane->recovery.hung || ane->firmware_running) {
+	if (!ane_is_healthy(ane) || ane->firmware_running) {
 		/* The DARTs stay claimed, which is how the next binding learns of this. */
 		dev_warn(ane->dev, "the engine is still wedged, so its memory is not freed\n");
 		if (ane->recovery.job)
@@ -270,6 +275,19 @@ static void ane_remove(struct platform_device *pdev)
 	ane_release_hardware(ane);
 }
 
+/* The next kernel may find the engine as we leave it: idle, and if possible without power. */
+static void ane_shutdown(struct platform_device *pdev)
+{
+	struct ane_device *ane = platform_get_drvdata(pdev);
+
+	/* The core's own reference would keep a firmware from being stopped. */
+	pm_runtime_put_noidle(ane->dev);
+	ane_shut_down(ane);
+	if (!ane->firmware_running)
+		ane_pm_power_off_now(ane);
+	pm_runtime_get_noresume(ane->dev);
+}
+
 static const struct of_device_id ane_of_match[] = {
 	{ .compatible = "apple,t8103-ane" },
 	{ .compatible = "apple,t6000-ane" },
@@ -284,6 +302,7 @@ MODULE_DEVICE_TABLE(of, ane_of_match);
 static struct platform_driver ane_platform_driver = {
 	.probe = ane_probe,
 	.remove = ane_remove,
+	.shutdown = ane_shutdown,
 	.driver_managed_dma = true,
 	.driver = {
 		.name = ANE_DRIVER_NAME,
@@ -321,6 +340,7 @@ static void __exit ane_exit(void)
 {
 	platform_driver_unregister(&ane_platform_driver);
 	ane_job_module_exit();
+	ane_dmabuf_module_exit();
 }
 module_exit(ane_exit);
 

@@ -31,18 +31,17 @@ void ane_engine_acquire(struct ane_device *ane)
 	down(&ane->engine.owner);
 }
 
-/* For what must not begin while the system is going to sleep. Fails only if killed. */
-int ane_engine_acquire_awake(struct ane_device *ane)
+/* For a freezable kernel thread, and what must not begin while the system is going to sleep. */
+void ane_engine_acquire_awake(struct ane_device *ane)
 {
 	for (;;) {
-		int ret = wait_event_state(ane->pm.wait, !READ_ONCE(ane->pm.sleeping),
-					   (TASK_KILLABLE | TASK_FREEZABLE)) ?:
-			  down_killable(&ane->engine.owner);
+		wait_event_state(ane->pm.wait, !READ_ONCE(ane->pm.sleeping),
+				 (TASK_IDLE | TASK_FREEZABLE));
+		ane_engine_acquire(ane);
+		if (!READ_ONCE(ane->pm.sleeping))
+			return;
 
-		if (ret || !READ_ONCE(ane->pm.sleeping))
-			return ret;
-
-		up(&ane->engine.owner);
+		ane_engine_release(ane);
 	}
 }
 
@@ -51,25 +50,13 @@ void ane_engine_release(struct ane_device *ane)
 	up(&ane->engine.owner);
 }
 
-/* Succeeds if a job can start now without passing any other. */
-bool ane_engine_try_acquire(struct ane_device *ane)
-{
-	if (atomic_read(&ane->engine.queued) || down_trylock(&ane->engine.owner))
-		return false;
-
-	if (unlikely(READ_ONCE(ane->pm.sleeping))) {
-		ane_engine_release(ane);
-		return false;
-	}
-
-	return true;
-}
-
 /* The owner's reference, which a power cycle knows about. */
 int ane_engine_power_on(struct ane_device *ane)
 {
 	if (unlikely(ane->gone))
 		return -ENODEV;
+	if (unlikely(ane->pm.suspended))
+		return -ECANCELED;
 
 	return pm_runtime_resume_and_get(ane->dev) ? -EIO : 0;
 }
@@ -77,7 +64,7 @@ int ane_engine_power_on(struct ane_device *ane)
 /* The same, for a healthy engine only. */
 int ane_engine_open(struct ane_device *ane)
 {
-	if (unlikely(ane->recovery.hung && !ane->gone))
+	if (unlikely(!ane_is_healthy(ane) && !ane->gone) && !ane_recovery_await(ane))
 		return -ECANCELED;
 
 	return ane_engine_power_on(ane);
@@ -99,6 +86,10 @@ static void ane_engine_end(struct ane_device *ane, int result)
 {
 	struct ane_engine *engine = &ane->engine;
 	struct ane_job *job = engine->job;
+	bool in_use = ane->recovery.job == job;
+
+	if (likely(!in_use))
+		ane_vm_set_use(job->client->vm, ANE_VM_IDLE);
 
 	atomic64_inc(&engine->jobs);
 	atomic64_add(engine->elapsed_ns, &engine->busy_ns);
@@ -109,6 +100,7 @@ static void ane_engine_end(struct ane_device *ane, int result)
 	job->program->last_run_ns = result ? 0 : engine->running_ns;
 	trace_ane_job_end(job->id, job->client->id, result, engine->elapsed_ns, engine->polls);
 
+	ane_job_settle(job, result, in_use);
 	WRITE_ONCE(engine->job, NULL);
 	ane_boost_touch(ane);
 	ane_engine_power_off(ane);
@@ -123,15 +115,18 @@ static void ane_engine_end_work(struct work_struct *work)
 	bool cookie = dma_fence_begin_signalling();
 	int result = ane->engine.result;
 
-	/* A fault shows as a hang, on an engine whose back end does not poll the DARTs. */
-	if (result == -ETIMEDOUT && ane_dart_faulted(ane))
-		result = -EIO;
+	if (result) {
+		/* A fault shows as a hang, on an engine whose back end does not poll the DARTs. */
+		bool faulted = result == -ETIMEDOUT && ane_dart_faulted(ane);
 
-	if (result)
 		ane_recover(ane, job, result);
-	else
+		if (faulted)
+			result = -EIO;
+	} else if (ane->backend->unload) {
 		result = ane->backend->unload(job);
+	}
 
+	ane_job_sync_after(job);
 	ane_engine_end(ane, result);
 	dma_fence_end_signalling(cookie);
 }
@@ -154,7 +149,7 @@ static bool ane_engine_poll(struct ane_device *ane)
 		result = -ETIMEDOUT;
 	}
 
-	if (result || ane->backend->unload) {
+	if (result || ane->backend->unload || ane_job_needs_sync_after(engine->job)) {
 		engine->result = result;
 		queue_work(engine->wq, &engine->end_work);
 	} else {
@@ -233,44 +228,14 @@ static bool ane_engine_spin(struct ane_device *ane)
 	return false;
 }
 
-/* What may have to wait for memory, and so stays outside the signalling section. */
-static int ane_engine_load(struct ane_device *ane, struct ane_job *job)
+/* The caller passes the engine, its power and a reference to the loaded job. */
+static void ane_engine_start(struct ane_device *ane, struct ane_job *job)
 {
-	int ret = ane_engine_open(ane);
-
-	if (ret)
-		return ret;
-
-	ret = ane_vm_attach(job->client->vm);
-	if (!ret && ane->backend->load)
-		ret = ane->backend->load(job);
-	if (ret)
-		ane_engine_power_off(ane);
-
-	return ret;
-}
-
-/**
- * ane_engine_run() - Start a job
- * @job: The job, with a reference for the engine.
- *
- * The caller owns the engine, and passes that on to the job. Whatever happens,
- * ane_job_signal() is called once, perhaps before this returns.
- */
-void ane_engine_run(struct ane_job *job)
-{
-	struct ane_device *ane = job->client->ane;
 	struct ane_engine *engine = &ane->engine;
-	int ret = ane_engine_load(ane, job);
-	bool cookie = dma_fence_begin_signalling();
-
-	if (unlikely(ret)) {
-		ane_engine_release(ane);
-		ane_job_signal(job, ret);
-		goto out;
-	}
 
 	WRITE_ONCE(engine->job, job);
+	WRITE_ONCE(ane->pm.blank, false);
+	engine->user = job->user;
 	engine->elapsed_ns = 0;
 	engine->running_ns = 0;
 	engine->polls = 0;
@@ -278,6 +243,7 @@ void ane_engine_run(struct ane_job *job)
 	engine->tasks_done = 0;
 	engine->pace_ns = job->program->chain.count > ANE_EVENTS_PER_POLL ? ANE_PACE_FIRST_NS :
 									    U64_MAX;
+	ane_vm_set_use(job->client->vm, ANE_VM_RUNNING);
 	ane_boost_request(ane);
 	trace_ane_job_start(job->id, job->client->id);
 
@@ -286,8 +252,121 @@ void ane_engine_run(struct ane_job *job)
 
 	if (ane_engine_spin(ane))
 		hrtimer_start(&engine->timer, ane_engine_next_step(engine), HRTIMER_MODE_REL_SOFT);
-out:
+}
+
+/* On-chip memory and the datapath's registers keep a job's data, and any task can read them. */
+static bool ane_engine_needs_wipe(struct ane_device *ane, const struct ane_job *job)
+{
+	const struct ane_user *last = &ane->engine.user;
+
+	if (uid_eq(last->opener, job->user.opener) && uid_eq(last->caller, job->user.caller))
+		return false;
+
+	return !READ_ONCE(ane->pm.blank) && ane->features & DRM_ANE_FEATURE_ISOLATION;
+}
+
+/* What may have to wait for memory, and so stays outside the signalling section. */
+static int ane_engine_load(struct ane_device *ane, struct ane_job *job)
+{
+	int ret;
+
+	if (ane_job_inputs_spoilt(job))
+		return -ECANCELED;
+
+	ret = ane_engine_open(ane);
+	if (ret)
+		return ret;
+
+	if (ane_engine_needs_wipe(ane, job))
+		ret = ane->backend->wipe(ane, job);
+	if (!ret)
+		ret = ane_vm_attach(job->client->vm);
+	if (!ret && ane->backend->load)
+		ret = ane->backend->load(job);
+	if (ret) {
+		ane_engine_power_off(ane);
+		return ret;
+	}
+
+	ane_job_sync_before(job);
+	return 0;
+}
+
+/**
+ * ane_engine_run() - Start a job that has come through the queue
+ * @job: The job, with a reference for the engine.
+ * @refusal: If not 0, the job fails with this error instead.
+ *
+ * The caller owns the engine, and passes that on to the job. Whatever happens,
+ * ane_job_signal() is called once, perhaps before this returns.
+ */
+void ane_engine_run(struct ane_job *job, int refusal)
+{
+	struct ane_device *ane = job->client->ane;
+	bool cookie;
+
+	ane->engine.turns++;
+	if (likely(!refusal))
+		refusal = ane_engine_load(ane, job);
+
+	cookie = dma_fence_begin_signalling();
+	if (likely(!refusal)) {
+		ane_engine_start(ane, job);
+	} else {
+		ane_job_settle(job, refusal, false);
+		ane_engine_release(ane);
+		ane_job_signal(job, refusal);
+	}
 	dma_fence_end_signalling(cookie);
+}
+
+/* As ane_engine_load(), if nothing needs to sleep. Otherwise does nothing. */
+static bool ane_engine_try_load(struct ane_device *ane, struct ane_job *job)
+{
+	if (READ_ONCE(ane->pm.sleeping) || ane->gone || !ane_is_healthy(ane) ||
+	    ane->iommu.attached != job->client->vm || ane_engine_needs_wipe(ane, job) ||
+	    ane_job_inputs_spoilt(job) || pm_runtime_get_if_active(ane->dev) <= 0)
+		return false;
+
+	if (!ane->backend->try_load || ane->backend->try_load(job))
+		return true;
+
+	ane_engine_power_off(ane);
+	return false;
+}
+
+/**
+ * ane_engine_try_run() - Start a job in its caller, if that takes no waiting
+ * @job: A job with no fence and no shared buffer.
+ *
+ * The caller can't be preempted while it owns the engine. If it were, one of low
+ * priority on a busy CPU would keep every other client waiting for seconds.
+ *
+ * Return: Whether the job started, which it does only if it passes no other.
+ */
+bool ane_engine_try_run(struct ane_job *job)
+{
+	struct ane_device *ane = job->client->ane;
+	bool started = false;
+
+	/* With bringup, the spin lasts for the whole job. */
+	if (atomic_read(&ane->engine.queued) || ane_bringup)
+		return false;
+
+	local_bh_disable();
+	if (!down_trylock(&ane->engine.owner)) {
+		started = ane_engine_try_load(ane, job);
+		if (started) {
+			trace_ane_job_submit(job->id, job->client->id, job->program->chain.count,
+					     false);
+			ane_engine_start(ane, ane_job_get(job));
+		} else {
+			ane_engine_release(ane);
+		}
+	}
+	local_bh_enable();
+
+	return started;
 }
 
 int ane_engine_init(struct ane_device *ane)

@@ -5,21 +5,35 @@
 #include <linux/cleanup.h>
 #include <linux/hrtimer.h>
 #include <linux/semaphore.h>
+#include <linux/uidgid.h>
 #include <linux/workqueue.h>
 
 struct ane_device;
 struct ane_job;
 
 /**
+ * struct ane_user - Whose a job is. Jobs are one user's if both of these are equal.
+ * @opener: Who opened its file, who may be a broker that hands files out.
+ * @caller: Who submitted it.
+ */
+struct ane_user {
+	kuid_t opener;
+	kuid_t caller;
+};
+
+/**
  * struct ane_engine - Runs one job at a time
  * @owner: Whoever holds this owns the engine. It is a semaphore because a job
- *         takes it in one context and gives it up in another.
+ *         takes it in one context and gives it up in another. A client can be
+ *         starved of the CPU, so it only ever holds this with preemption off.
  * @queued: Jobs of all clients that went through the queue and have not ended.
  * @timer: Polls the running job, so that no process has to.
  * @wq: Runs @end_work. The scheduler's own may be waiting for @owner.
  * @end_work: Ends a job whose end needs to sleep.
  * @job: The running job. This and what follows, up to the totals, belong to the
  *       owner.
+ * @turns: Jobs that have come from the queue, whether or not they ran.
+ * @user: Whose job ran last.
  * @result: How it ended.
  * @start_ns: When it started.
  * @elapsed_ns: Its age at the last poll.
@@ -41,6 +55,8 @@ struct ane_engine {
 	struct work_struct end_work;
 
 	struct ane_job *job;
+	u64 turns;
+	struct ane_user user;
 	int result;
 	u64 start_ns;
 	u64 elapsed_ns;
@@ -59,16 +75,17 @@ struct ane_engine {
 int ane_engine_init(struct ane_device *ane);
 void ane_engine_fini(struct ane_device *ane);
 void ane_engine_acquire(struct ane_device *ane);
-int ane_engine_acquire_awake(struct ane_device *ane);
-bool ane_engine_try_acquire(struct ane_device *ane);
+void ane_engine_acquire_awake(struct ane_device *ane);
 void ane_engine_release(struct ane_device *ane);
 int ane_engine_power_on(struct ane_device *ane);
 int ane_engine_open(struct ane_device *ane);
 void ane_engine_power_off(struct ane_device *ane);
-void ane_engine_run(struct ane_job *job);
+void ane_engine_run(struct ane_job *job, int refusal);
+bool ane_engine_try_run(struct ane_job *job);
 int ane_engine_stop(struct ane_device *ane);
 
 DEFINE_GUARD(ane_engine, struct ane_device *, ane_engine_acquire(_T), ane_engine_release(_T))
-DEFINE_GUARD_COND(ane_engine, _awake, ane_engine_acquire_awake(_T), _RET == 0)
+DEFINE_GUARD(ane_engine_awake, struct ane_device *, ane_engine_acquire_awake(_T),
+	     ane_engine_release(_T))
 
 #endif

@@ -1,60 +1,30 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
- * Buffers, our own and foreign. A handle comes with a mapping in its file's
- * address space.
+ * Buffers as user space sees them: handles, mmap() and the ioctls. A handle comes
+ * with a mapping in its file's address space.
  */
 
 #include <linux/dma-buf.h>
-#include <linux/dma-mapping.h>
-#include <linux/highmem.h>
-#include <linux/iommu.h>
 #include <linux/mm.h>
 
 #include <drm/drm_drv.h>
 #include <drm/drm_file.h>
-#include <drm/drm_prime.h>
 
 #include "ane_client.h"
 #include "ane_device.h"
+#include "ane_dmabuf.h"
 #include "ane_gem.h"
 #include "ane_mapping.h"
 
-static struct ane_bo *to_ane_bo(struct drm_gem_object *obj)
-{
-	return container_of(obj, struct ane_bo, shmem.base);
-}
-
-/* Pinned pages can't be reclaimed, so leave the rest of the system something. */
-u64 ane_gem_pinned_limit(void)
-{
-	return (u64)(totalram_pages() / 8 * 7) << PAGE_SHIFT;
-}
-
-int ane_gem_init(struct ane_device *ane)
-{
-	dma_set_max_seg_size(ane->dev, UINT_MAX);
-
-	return dma_set_mask_and_coherent(ane->dev, DMA_BIT_MASK(32)) ?:
-	       dma_coerce_mask_and_coherent(ane->drm.accel->kdev, DMA_BIT_MASK(64));
-}
-
 static void ane_gem_free(struct drm_gem_object *obj)
 {
-	struct ane_device *ane = to_ane(obj->dev);
 	struct ane_bo *bo = to_ane_bo(obj);
 
-	if (drm_gem_is_imported(obj)) {
-		guard(ane_pm)(ane);
-		kvfree(bo->pages);
-		drm_gem_shmem_free(&bo->shmem);
-		return;
-	}
-
-	if (bo->pages)
-		drm_gem_shmem_unpin(&bo->shmem);
-	if (bo->counted)
-		atomic64_sub(obj->size, &ane->pinned_size);
-	drm_gem_shmem_free(&bo->shmem);
+	ane_spoil_fini(&bo->own_spoil);
+	if (drm_gem_is_imported(obj))
+		ane_dmabuf_free_import(bo);
+	else
+		ane_bo_free(bo);
 }
 
 static int ane_gem_open(struct drm_gem_object *obj, struct drm_file *file)
@@ -176,13 +146,6 @@ static int ane_gem_mmap(struct drm_gem_object *obj, struct vm_area_struct *vma)
 	return drm_gem_shmem_object_mmap(obj, vma);
 }
 
-static struct dma_buf *ane_gem_export(struct drm_gem_object *obj, int flags)
-{
-	WRITE_ONCE(to_ane_bo(obj)->shared, true);
-
-	return drm_gem_prime_export(obj, flags);
-}
-
 static enum drm_gem_object_status ane_gem_status(struct drm_gem_object *obj)
 {
 	return DRM_GEM_OBJECT_RESIDENT;
@@ -192,7 +155,7 @@ static const struct drm_gem_object_funcs ane_gem_funcs = {
 	.free = ane_gem_free,
 	.open = ane_gem_open,
 	.close = ane_gem_close,
-	.export = ane_gem_export,
+	.export = ane_dmabuf_export,
 	.status = ane_gem_status,
 	.print_info = drm_gem_shmem_object_print_info,
 	.pin = drm_gem_shmem_object_pin,
@@ -213,158 +176,12 @@ struct drm_gem_object *ane_gem_create_object(struct drm_device *drm, size_t size
 
 	spin_lock_init(&bo->lock);
 	INIT_LIST_HEAD(&bo->mappings);
+	ane_spoil_init(&bo->own_spoil);
+	bo->spoil = &bo->own_spoil;
 	bo->shmem.map_wc = !to_ane(drm)->backend->cached;
 	ane_bo_gem(bo)->funcs = &ane_gem_funcs;
 
 	return ane_bo_gem(bo);
-}
-
-/*
- * New pages were zeroed through the cache, where an engine that does not snoop
- * would miss it. Mapping them for DMA is a module's only way to clean them. For
- * the node's device, which is behind no IOMMU, it does nothing else.
- */
-static int ane_bo_clean(struct ane_device *ane, struct ane_bo *bo)
-{
-	struct device *node = ane->drm.accel->kdev;
-
-	for (size_t i = 0; i < ane_bo_gem(bo)->size >> PAGE_SHIFT; i++) {
-		dma_addr_t address = dma_map_page(node, bo->pages[i], 0, PAGE_SIZE,
-						  DMA_BIDIRECTIONAL);
-
-		if (dma_mapping_error(node, address))
-			return -ENOMEM;
-
-		dma_unmap_page(node, address, PAGE_SIZE, DMA_BIDIRECTIONAL);
-		cond_resched();
-	}
-
-	return 0;
-}
-
-static int ane_bo_populate(struct ane_client *client, struct ane_bo *bo)
-{
-	struct ane_device *ane = client->ane;
-	int ret;
-
-	/* The firmware has a limit of its own, and clients must not be able to starve it. */
-	bo->counted = client->id != ANE_CLIENT_FIRMWARE;
-	if (bo->counted &&
-	    atomic64_add_return(ane_bo_gem(bo)->size, &ane->pinned_size) > ane_gem_pinned_limit())
-		return -ENOMEM;
-
-	ret = drm_gem_shmem_pin(&bo->shmem);
-	if (ret)
-		return ret;
-
-	bo->pages = bo->shmem.pages;
-	bo->mmap_pgoff = drm_vma_node_start(&ane_bo_gem(bo)->vma_node);
-	return ane->backend->cached ? 0 : ane_bo_clean(ane, bo);
-}
-
-/* The pages are zeroed, and charged to the caller's cgroup. */
-struct ane_bo *ane_bo_create(struct ane_client *client, size_t size)
-{
-	struct drm_gem_shmem_object *shmem = drm_gem_shmem_create(&client->ane->drm, size);
-	int ret;
-
-	/* shmem says ENOSPC when it can't allocate an inode, but here that means a file's limit. */
-	if (IS_ERR(shmem))
-		return ERR_PTR(-ENOMEM);
-
-	ret = ane_bo_populate(client, to_ane_bo(&shmem->base));
-	if (ret) {
-		drm_gem_object_put(&shmem->base);
-		return ERR_PTR(ret);
-	}
-
-	return to_ane_bo(&shmem->base);
-}
-
-/* Only for our own cached buffers, which the kernel's linear map shows truly. */
-void ane_bo_read(struct ane_bo *bo, size_t offset, void *to, size_t size)
-{
-	while (size) {
-		size_t piece = min(size, PAGE_SIZE - offset_in_page(offset));
-
-		memcpy_from_page(to, bo->pages[offset >> PAGE_SHIFT], offset_in_page(offset),
-				 piece);
-		to += piece;
-		offset += piece;
-		size -= piece;
-	}
-}
-
-/*
- * An exporter may hide its pages and give only DMA addresses, which are in the
- * default domain. That domain's page table says what is behind them.
- */
-static int ane_gem_resolve(struct ane_device *ane, struct sg_table *sgt,
-			   struct page **pages, size_t count)
-{
-	struct iommu_domain *domain = READ_ONCE(ane->iommu.default_domain);
-	struct scatterlist *sg;
-	size_t found = 0;
-	unsigned int i;
-
-	if (!domain)
-		return -ECANCELED;
-
-	for_each_sgtable_dma_sg(sgt, sg, i) {
-		if (!PAGE_ALIGNED(sg_dma_address(sg) | sg_dma_len(sg)))
-			return -EINVAL;
-
-		for (size_t at = 0; at < sg_dma_len(sg) && found < count; at += PAGE_SIZE) {
-			phys_addr_t phys = iommu_iova_to_phys(domain, sg_dma_address(sg) + at);
-
-			if (!phys || !pfn_valid(PHYS_PFN(phys)))
-				return -EINVAL;
-			pages[found++] = phys_to_page(phys);
-		}
-	}
-
-	return found == count ? 0 : -EINVAL;
-}
-
-struct drm_gem_object *ane_gem_import_sg_table(struct drm_device *drm,
-					       struct dma_buf_attachment *attach,
-					       struct sg_table *sgt)
-{
-	size_t count = PFN_UP(attach->dmabuf->size);
-	struct page **pages __free(kvfree) = kvmalloc_objs(*pages, count, GFP_KERNEL_ACCOUNT);
-	struct drm_gem_object *obj;
-	int ret;
-
-	if (!pages)
-		return ERR_PTR(-ENOMEM);
-
-	ret = ane_gem_resolve(to_ane(drm), sgt, pages, count);
-	if (ret)
-		return ERR_PTR(ret);
-
-	obj = drm_gem_shmem_prime_import_sg_table(drm, attach, sgt);
-	if (IS_ERR(obj))
-		return obj;
-
-	to_ane_bo(obj)->pages = no_free_ptr(pages);
-	to_ane_bo(obj)->shared = true;
-	return obj;
-}
-
-struct drm_gem_object *ane_gem_import(struct drm_device *drm, struct dma_buf *dmabuf)
-{
-	int ret;
-
-	if (dmabuf->size > ANE_MAX_BUFFER_SIZE)
-		return ERR_PTR(-E2BIG);
-
-	/* Mapping the attachment flushes the DARTs. */
-	ACQUIRE(ane_pm, pm)(to_ane(drm));
-	ret = ACQUIRE_ERR(ane_pm, &pm);
-	if (ret)
-		return ERR_PTR(ret);
-
-	return drm_gem_prime_import(drm, dmabuf);
 }
 
 int ane_bo_init_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
@@ -382,7 +199,7 @@ int ane_bo_init_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 	if (!ane_client_has_room(file->driver_priv, PAGE_ALIGN(args->size)))
 		return -ENOSPC;
 
-	bo = ane_bo_create(file->driver_priv, args->size);
+	bo = ane_bo_create(to_ane(drm), args->size, true);
 	if (IS_ERR(bo))
 		return PTR_ERR(bo);
 
@@ -399,4 +216,48 @@ int ane_bo_free_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 	struct drm_ane_bo_free *args = data;
 
 	return drm_gem_handle_delete(file, args->handle);
+}
+
+static int ane_gem_check_range(struct ane_mapping *mapping, const struct drm_ane_bo_error *args)
+{
+	if (!mapping)
+		return -ENOENT;
+
+	return args->size && ane_mapping_holds(mapping, args->offset, args->size) ? 0 : -EINVAL;
+}
+
+int ane_bo_get_error_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
+{
+	struct drm_ane_bo_error *args = data;
+	struct ane_mapping *mapping __free(ane_mapping_put) = ane_gem_lookup(file, args->handle);
+	int ret = ane_gem_check_range(mapping, args);
+
+	if (ret)
+		return ret;
+	if (args->error)
+		return -EINVAL;
+
+	args->error = ane_spoil_get(mapping->bo->spoil, args->offset, args->offset + args->size, 0);
+	return 0;
+}
+
+int ane_bo_set_error_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
+{
+	struct drm_ane_bo_error *args = data;
+	struct ane_mapping *mapping __free(ane_mapping_put) = ane_gem_lookup(file, args->handle);
+	int ret = ane_gem_check_range(mapping, args);
+
+	if (ret)
+		return ret;
+	if (args->error > MAX_ERRNO)
+		return -EINVAL;
+	if (!mapping->writable)
+		return -EACCES;
+
+	ane_spoil_set(mapping->bo->spoil, (struct ane_spoilt_range){
+		.start = args->offset,
+		.end = args->offset + args->size,
+		.error = args->error,
+	});
+	return 0;
 }

@@ -194,6 +194,16 @@ static int ane_h13_poll(struct ane_job *job)
 	return ane_h13_retire(ane);
 }
 
+/* An idle power-off does the same, and earlier drivers have run hundreds of those. */
+static int ane_h13_wipe(struct ane_device *ane, struct ane_job *job)
+{
+	if (!ane_pm_cycle_datapath(ane))
+		return 0;
+
+	dev_err_ratelimited(ane->dev, "can't cycle the power between two users' jobs\n");
+	return -EIO;
+}
+
 static void ane_h13_clear_queues(struct ane_device *ane)
 {
 	ane_h13_modify(ane, TM_TQ_EN, TM_TQ_EN_QUEUES, 0);
@@ -297,6 +307,7 @@ static const struct ane_backend ane_h13_backend = {
 	.init = ane_h13_init,
 	.setup = ane_h13_setup,
 	.check = ane_h13_check,
+	.wipe = ane_h13_wipe,
 	.start = ane_h13_start,
 	.poll = ane_h13_poll,
 	.describe = ane_h13_describe,

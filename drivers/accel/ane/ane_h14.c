@@ -11,9 +11,12 @@
 
 #include <drm/drm_managed.h>
 
-#include "ane_h14.h"
+#include "ane_h14_program.h"
 #include "ane_h14_regs.h"
 #include "ane_job.h"
+
+/* Mapping more than this takes too long to do with preemption off. */
+#define H14_QUICK_LOAD_SIZE	SZ_256M
 
 static int ane_h14_restart = -1;
 module_param_named(restart, ane_h14_restart, int, 0444);
@@ -35,104 +38,145 @@ static bool ane_h14_can_stop(const struct ane_soc *soc)
 	return ane_h14_restart < 0 ? data->restarts : ane_h14_restart;
 }
 
+/* Loads the program at once, so that the caller hears of missing firmware or a refusal. */
+static int ane_h14_publish(struct ane_program *program)
+{
+	int ret;
+
+	/* A call needs a buffer. */
+	if (!program->tile_count)
+		return -EINVAL;
+
+	ret = ane_h14_program_init(program);
+	return ret ? ret : ane_h14_install(program);
+}
+
 /* After a restart or system sleep, the caller waits for the boot, and not its fence. */
 static int ane_h14_prepare(struct ane_job *job)
 {
-	struct ane_device *ane = job->program->ane;
-	int ret;
-
-	if (likely(READ_ONCE(ane->firmware_running)))
+	if (likely(READ_ONCE(job->program->ane->firmware_running)))
 		return 0;
 
-	ACQUIRE(ane_engine_awake, engine)(ane);
-	ret = ACQUIRE_ERR(ane_engine_awake, &engine) ?: ane_engine_open(ane);
-	if (ret)
-		return ret;
-
-	ret = ane_h14_boot(ane->priv);
-	ane_engine_power_off(ane);
-	return ret;
+	return ane_h14_install(job->program);
 }
 
-static void ane_h14_list_mappings(struct ane_job *job, struct ane_mapping **mappings)
+/* Returns their number. The chain and the constants are mapped with the program. */
+static unsigned int ane_h14_list_tensors(struct ane_job *job, struct ane_mapping **mappings)
 {
-	for (unsigned int i = 0; i < ANE_TILE_COUNT; i++)
-		mappings[i] = job->bindings[i].mapping;
+	unsigned int count = 0;
+
+	ane_for_each_tile(tile, job->program->declared)
+		mappings[count++] = job->bindings[tile].mapping;
+
+	return count;
+}
+
+static int ane_h14_place_job(struct ane_h14 *h14, struct ane_job *job)
+{
+	struct ane_mapping *tensors[ANE_TILE_COUNT];
+	unsigned int count = ane_h14_list_tensors(job, tensors);
+	int ret = ane_h14_make_resident(job->program);
+
+	return ret ? ret : ane_h14_enter(h14, job->program->priv, tensors, count);
 }
 
 /* All clients share one address space, so a job's tensors are in it only while it runs. */
 static int ane_h14_load_job(struct ane_job *job)
 {
-	struct ane_mapping *mappings[ANE_TILE_COUNT];
+	struct ane_h14_program *own = job->program->priv;
+	struct ane_h14 *h14 = job->program->ane->priv;
+	int ret;
 
-	ane_h14_list_mappings(job, mappings);
+	/* Nobody knows where its tasks reach, so it runs with no other program in reach. */
+	if (unlikely(job->program->chain.unbounded)) {
+		do {
+			ret = ane_h14_evict_another(h14, own);
+		} while (!ret);
+		if (ret != -ENOSPC)
+			return ret;
+	}
 
-	return ane_h14_make_resident(job->program) ?: ane_mappings_enter(mappings, ANE_TILE_COUNT);
+	ret = ane_h14_place_job(h14, job);
+	if (likely(ret != -ENOSPC) || !ane_h14_is_resident(own))
+		return ret;
+
+	/* Its own program cuts the space in two. All that one file holds fits an empty one. */
+	ret = ane_h14_evict(h14, own);
+	return ret ? ret : ane_h14_place_job(h14, job);
+}
+
+static bool ane_h14_try_load_job(struct ane_job *job)
+{
+	struct ane_h14_program *own = job->program->priv;
+	struct ane_mapping *tensors[ANE_TILE_COUNT];
+	unsigned int count = ane_h14_list_tensors(job, tensors);
+	size_t size = 0;
+
+	for (unsigned int i = 0; i < count; i++)
+		size += ane_mapping_size(tensors[i]);
+
+	if (!ane_h14_is_resident(own) || own->process == H14_NO_ID ||
+	    job->program->chain.unbounded || size > H14_QUICK_LOAD_SIZE ||
+	    ane_mappings_enter(tensors, count))
+		return false;
+
+	ane_h14_touch(job->program->ane->priv, own);
+	return true;
 }
 
 static void ane_h14_start(struct ane_job *job)
 {
-	struct ane_device *ane = job->program->ane;
-	struct ane_h14 *h14 = ane->priv;
-	int ret;
-
-	ane_dart_mask(ane);
-	ret = ane_h14_post_call(job);
-	h14->call.reply = ret ?: -EINPROGRESS;
+	ane_h14_call_start(job->program, job->bindings);
 }
 
-/* The reply only says that the call is queued. An event says that it is done. */
 static int ane_h14_poll(struct ane_job *job)
 {
-	struct ane_h14 *h14 = job->program->ane->priv;
-	struct ane_h14_call *call = &h14->call;
-
-	if (call->reply == -EINPROGRESS)
-		call->reply = ane_h14_command_poll(h14);
-	else if (!call->reply && ane_h14_serve(h14) < 0)
-		return -EIO;
-
-	/* A refused call never ran, so there is nothing to recover from. */
-	if (call->reply)
-		return call->reply == -EREMOTEIO ? 0 : call->reply;
-
-	return ane_h14_take_events(h14) ?: call->finished ? 0 : -EINPROGRESS;
+	return ane_h14_call_poll(job->program->ane->priv);
 }
 
 static int ane_h14_unload_job(struct ane_job *job)
 {
-	struct ane_mapping *mappings[ANE_TILE_COUNT];
+	struct ane_mapping *tensors[ANE_TILE_COUNT];
 	struct ane_device *ane = job->program->ane;
 	struct ane_h14 *h14 = ane->priv;
 	int ret = 0;
 
-	/* A call can fault and still finish, with wrong outputs and no word from the firmware. */
-	if (h14->call.active && (ane_dart_faulted(ane) || h14->call.reply)) {
-		ret = -EIO;
-		ane_coredump_publish(ane, ane_coredump_take(ane, job, ret));
-		ane_dart_acknowledge(ane);
-		h14->detail = NULL;
+	/* After a recovery, the call is long over. */
+	if (h14->call.active) {
+		if (ane_h14_call_went_wrong(h14)) {
+			ret = -EIO;
+			ane_coredump_publish(ane, ane_coredump_take(ane, job, ret));
+		}
+		ane_h14_call_end(h14);
 	}
-	h14->call.active = false;
-	ane_dart_unmask(ane);
 
-	ane_h14_list_mappings(job, mappings);
-	ane_mappings_leave(mappings, ANE_TILE_COUNT);
+	ane_mappings_leave(tensors, ane_h14_list_tensors(job, tensors));
 	return ret;
 }
 
+static int ane_h14_catch_up(struct ane_device *ane)
+{
+	struct ane_h14 *h14 = ane->priv;
+	int ret = -EIO;
+
+	if (h14->call.active)
+		ret = ane_h14_call_poll(h14);
+	else if (h14->command_pending)
+		ret = ane_h14_take_late_reply(h14);
+	if (ret)
+		return ret;
+
+	/* Its job has failed already, so a fault need only be cleared. */
+	ane_dart_faulted(ane);
+	ane_h14_call_end(h14);
+	ane_h14_retry_withdrawals(h14);
+	return 0;
+}
+
+/* The firmware does not say how far a call got, so no task is named. */
 static void ane_h14_describe(struct ane_device *ane, struct ane_job *job, struct seq_buf *text)
 {
 	struct ane_h14 *h14 = ane->priv;
-
-	/* The firmware does not say how far it got, so this is the first task. */
-	if (job) {
-		u32 address = ane_mapping_address(job->program->buffer) + ANE_H14_FIRST_TASK;
-
-		seq_buf_printf(text, "task: 0\ntask-address: 0x%x\n", address);
-		if (!ane->dart.fault.status)
-			seq_buf_printf(text, "address: 0x%x\n", address);
-	}
 
 	seq_buf_printf(text, "reg-cpu-status: 0x%08x\nreg-command: 0x%03x\n",
 		       ane_read(ane, ASC_STATUS), h14->command_id);
@@ -205,7 +249,7 @@ static int ane_h14_init(struct ane_device *ane)
 
 	h14->ane = ane;
 	h14->soc = ane->soc->data;
-	ane_h14_programs_init(h14);
+	INIT_LIST_HEAD(&h14->resident);
 
 	ane->priv = h14;
 	ane->dart.layout = &ane_h14_dart;
@@ -213,12 +257,12 @@ static int ane_h14_init(struct ane_device *ane)
 	if (ane_h14_can_stop(ane->soc))
 		ane->features |= DRM_ANE_FEATURE_RECOVERY;
 
-	return drmm_mutex_init(&ane->drm, &h14->provide_lock) ?: ane_h14_heap_init(h14) ?:
-	       ane_h14_map_windows(h14);
+	return ane_h14_heap_init(h14) ?: ane_h14_loader_init(h14) ?: ane_h14_map_windows(h14);
 }
 
 static void ane_h14_fini(struct ane_device *ane)
 {
+	ane_h14_loader_flush(ane->priv);
 	ane_h14_programs_fini(ane->priv);
 	ane_h14_memory_fini(ane->priv);
 }
@@ -236,8 +280,10 @@ static const struct ane_backend ane_h14_backend = {
 	.check = ane_h14_check,
 	.publish = ane_h14_publish,
 	.withdraw = ane_h14_withdraw,
+	.await_withdrawals = ane_h14_await_withdrawals,
 	.prepare = ane_h14_prepare,
 	.load = ane_h14_load_job,
+	.try_load = ane_h14_try_load_job,
 	.start = ane_h14_start,
 	.poll = ane_h14_poll,
 	.unload = ane_h14_unload_job,
@@ -245,6 +291,7 @@ static const struct ane_backend ane_h14_backend = {
 	.show = ane_h14_show,
 	.stop = ane_h14_stop,
 	.halt = ane_h14_halt,
+	.catch_up = ane_h14_catch_up,
 	.restore = ane_h14_restore,
 };
 

@@ -6,17 +6,19 @@
  * The M2 family, where the host boots Apple's firmware on the engine's
  * coprocessor and sends it commands over rings in shared memory.
  *
- * Tasks can write to that memory. So the driver keeps its own copy of all that it
- * relies on, and checks whatever it reads.
+ * The firmware, and a privileged task, can write to that memory. So the driver
+ * keeps its own copy of all that it relies on, and checks whatever it reads.
  */
 
+#include <linux/kthread.h>
 #include <linux/list.h>
-#include <linux/mutex.h>
 #include <linux/workqueue.h>
 
 #include "ane_device.h"
 #include "ane_h14_abi.h"
 
+struct ane_binding;
+struct ane_h14_program;
 struct ane_mapping;
 
 /* The 640 MiB above this hold all that the firmware may ask for, so clients can't starve it. */
@@ -112,6 +114,40 @@ struct ane_h14_call {
 };
 
 /**
+ * struct ane_h14_loader - The thread that does what clients ask of the firmware
+ * @worker: The thread.
+ * @reap_work: Unloads and frees the programs that were withdrawn.
+ * @lock: Guards @withdrawn and @withdrawals.
+ * @withdrawn: Those programs, oldest first.
+ * @withdrawals: Total of those that were put there.
+ * @reaped: Total of those that were dealt with. Written by the thread.
+ * @wait: Woken when that grows.
+ * @stranded: Those that a wedged firmware still knows. Belongs to the engine's owner.
+ */
+struct ane_h14_loader {
+	struct kthread_worker *worker;
+	struct kthread_work reap_work;
+	spinlock_t lock; /* guards withdrawn and withdrawals */
+	struct list_head withdrawn;
+	u64 withdrawals;
+	u64 reaped;
+	wait_queue_head_t wait;
+	struct list_head stranded;
+};
+
+/**
+ * struct ane_h14_wiper - What wipes the engine between users
+ * @program: The program, or NULL before first use.
+ * @input: Zeros for it to read.
+ * @output: Room for it to write.
+ */
+struct ane_h14_wiper {
+	struct ane_program *program;
+	struct ane_mapping *input;
+	struct ane_mapping *output;
+};
+
+/**
  * struct ane_h14 - The back end's state
  * @ane: The device.
  * @soc: The chip.
@@ -120,13 +156,14 @@ struct ane_h14_call {
  * @pmgr_size: Bytes of them.
  * @set: The power gate's window, if there is one.
  * @fuse: The fuses, likewise.
- * @provide_lock: Held while the following are first set. They then stay.
- * @file: The verified firmware.
+ * @loader: Loads and unloads programs.
+ * @file: The verified firmware. The loader sets this and what follows, once.
  * @client: Owns the firmware's memory.
  * @image: The staged firmware.
  * @pool: Its boot parameters.
  * @command: The command in flight.
  * @provided: All of those are there.
+ * @wiper: Set after them.
  * @heap: What the firmware asks for.
  * @ipc: The rings. This and all that follows belong to the engine's owner.
  * @boot_heap: What the firmware asks for at boot, or NULL.
@@ -136,12 +173,12 @@ struct ane_h14_call {
  * @cursors: The next slot of each ring.
  * @command_id: The command in flight.
  * @command_size: Its length.
+ * @command_pending: It has not been answered.
+ * @subject: The program that it is about.
  * @last_handle: The handle of the last buffer given to the firmware.
  * @call: The call in flight.
  * @resident: The programs that the firmware may know, least recently run first.
  * @resident_count: Their number.
- * @dead: Programs that were destroyed during a wedge and can now be freed.
- * @reap_work: Frees them.
  * @detail: What the firmware last did wrong.
  */
 struct ane_h14 {
@@ -153,13 +190,14 @@ struct ane_h14 {
 	void __iomem *set;
 	void __iomem *fuse;
 
-	struct mutex provide_lock; /* guards what follows, until provided */
+	struct ane_h14_loader loader;
 	const struct firmware *file;
 	struct ane_client *client;
 	struct ane_mapping *image;
 	struct ane_mapping *pool;
 	struct ane_mapping *command;
 	bool provided;
+	struct ane_h14_wiper wiper;
 
 	struct ane_h14_heap heap;
 
@@ -171,12 +209,12 @@ struct ane_h14 {
 	u32 cursors[H14_CHANNEL_COUNT];
 	u16 command_id;
 	u32 command_size;
+	bool command_pending;
+	struct ane_h14_program *subject;
 	u32 last_handle;
 	struct ane_h14_call call;
 	struct list_head resident;
 	unsigned int resident_count;
-	struct list_head dead;
-	struct work_struct reap_work;
 	const char *detail;
 };
 
@@ -230,13 +268,18 @@ int ane_h14_serve(struct ane_h14 *h14);
 int ane_h14_serve_until_quiet(struct ane_h14 *h14);
 int ane_h14_take_events(struct ane_h14 *h14);
 
-/* ane_h14_program.c */
-int ane_h14_publish(struct ane_program *program);
+/* ane_h14_call.c */
+void ane_h14_call_start(struct ane_program *program, const struct ane_binding *bindings);
+int ane_h14_call_poll(struct ane_h14 *h14);
+bool ane_h14_call_went_wrong(struct ane_h14 *h14);
+void ane_h14_call_end(struct ane_h14 *h14);
+
+/* ane_h14_loader.c */
+int ane_h14_loader_init(struct ane_h14 *h14);
+void ane_h14_loader_flush(struct ane_h14 *h14);
+int ane_h14_install(struct ane_program *program);
 void ane_h14_withdraw(struct ane_program *program);
-int ane_h14_make_resident(struct ane_program *program);
-int ane_h14_post_call(struct ane_job *job);
-void ane_h14_forget_programs(struct ane_h14 *h14);
-void ane_h14_programs_init(struct ane_h14 *h14);
-void ane_h14_programs_fini(struct ane_h14 *h14);
+void ane_h14_await_withdrawals(struct ane_device *ane, long timeout);
+void ane_h14_retry_withdrawals(struct ane_h14 *h14);
 
 #endif

@@ -8,6 +8,8 @@
 #include <linux/sizes.h>
 #include <linux/types.h>
 
+#include <asm/byteorder.h>
+
 #define H14_IMAGE_SPACE		0x500000
 #define H14_IMAGE_BUFFER_SIZE	0x700000
 #define H14_POOL_SIZE		0x40000
@@ -120,6 +122,16 @@ struct h14_buffer {
 };
 
 static_assert(sizeof(struct h14_buffer) == 0x30);
+
+static inline struct h14_buffer h14_buffer(u32 id, u32 address, u32 size)
+{
+	return (struct h14_buffer){
+		.present = cpu_to_le32(1),
+		.id = cpu_to_le32(id),
+		.address = cpu_to_le64(address),
+		.size = cpu_to_le64(size),
+	};
+}
 
 /* A section's number is also its buffer id. */
 enum h14_section_id {

@@ -11,7 +11,7 @@
 #include <linux/pm_runtime.h>
 
 #include "ane_client.h"
-#include "ane_h14.h"
+#include "ane_h14_program.h"
 #include "ane_h14_regs.h"
 #include "ane_mapping.h"
 
@@ -239,7 +239,7 @@ int ane_h14_boot(struct ane_h14 *h14)
 	}
 
 	ane_recover(ane, NULL, ret);
-	if (ret != -ENOMEM && ++h14->failed_boots >= H14_MAX_FAILED_BOOTS && !ane->recovery.hung)
+	if (ret != -ENOMEM && ++h14->failed_boots >= H14_MAX_FAILED_BOOTS && ane_is_healthy(ane))
 		ane_recovery_wedge(ane, ret);
 
 	return ret == -EREMOTEIO ? -EIO : ret;
@@ -283,8 +283,10 @@ int ane_h14_restore(struct ane_device *ane)
 		return -EIO;
 
 	h14->call.active = false;
+	h14->command_pending = false;
 	h14->detail = NULL;
 	ane_h14_forget_programs(h14);
+	ane_h14_retry_withdrawals(h14);
 	ane_h14_heap_reset(h14);
 	ane_dart_acknowledge(ane);
 	ane_dart_unmask(ane);
@@ -356,7 +358,7 @@ int ane_h14_stop(struct ane_device *ane)
 		return 0;
 	if (!(ane->features & DRM_ANE_FEATURE_RECOVERY))
 		return -EOPNOTSUPP;
-	if (ane->recovery.hung)
+	if (!ane_is_healthy(ane))
 		return ane_recovery_reset(ane);
 
 	ret = ane_engine_open(ane);

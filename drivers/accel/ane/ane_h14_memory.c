@@ -6,8 +6,6 @@
 
 #include <linux/firmware.h>
 #include <linux/iommu.h>
-#include <linux/memcontrol.h>
-#include <linux/sched/mm.h>
 
 #include "ane_client.h"
 #include "ane_h14.h"
@@ -18,14 +16,16 @@
 
 #define H14_PROT		(IOMMU_READ | IOMMU_WRITE)
 
-/* Returns zeroed memory that the firmware can reach. It serves all, so no client pays for it. */
+/* Returns zeroed memory that the firmware can reach. Only kernel threads ask, so no client pays. */
 struct ane_mapping *ane_h14_alloc(struct ane_h14 *h14, size_t size)
 {
-	struct mem_cgroup *memcg = set_active_memcg(root_mem_cgroup);
 	struct ane_mapping *mapping = ane_mapping_create_private(h14->client, size, true);
-	int ret = PTR_ERR_OR_ZERO(mapping) ?: ane_mapping_enter_powered(mapping);
+	int ret;
 
-	set_active_memcg(memcg);
+	if (IS_ERR(mapping))
+		return mapping;
+
+	ret = ane_mapping_enter_for_good(mapping);
 	if (ret) {
 		ane_mapping_put(mapping);
 		return ERR_PTR(ret);
@@ -37,19 +37,16 @@ struct ane_mapping *ane_h14_alloc(struct ane_h14 *h14, size_t size)
 /* Leaves outlive their entries. So after this, mapping a job's buffers allocates nothing. */
 static int ane_h14_grow_page_table(struct ane_h14 *h14)
 {
-	struct iommu_domain *domain = h14->client->vm->domain;
-	phys_addr_t page = page_to_phys(h14->client->spare->pages[0]);
-	int ret;
-
-	ACQUIRE(ane_pm, pm)(h14->ane);
-	ret = ACQUIRE_ERR(ane_pm, &pm);
+	struct ane_client *client = h14->client;
+	int ret = 0;
 
 	for (unsigned long at = ANE_VM_START; !ret && at < H14_CLIENT_END; at += H14_LEAF_SPAN) {
-		ret = iommu_map(domain, at, page, PAGE_SIZE, H14_PROT, GFP_KERNEL);
+		ret = ane_vm_map(client->vm, at, client->spare->pages, 1, H14_PROT, GFP_KERNEL);
 		if (!ret)
-			iommu_unmap(domain, at, PAGE_SIZE);
+			ane_vm_unmap(client->vm, at, PAGE_SIZE);
 	}
 
+	ane_vm_commit(client->vm);
 	return ret;
 }
 
@@ -95,8 +92,6 @@ int ane_h14_provide(struct ane_h14 *h14)
 {
 	int ret = 0;
 
-	guard(mutex)(&h14->provide_lock);
-
 	if (READ_ONCE(h14->ane->gone))
 		return -ENODEV;
 	if (h14->provided)
@@ -123,11 +118,10 @@ int ane_h14_provide(struct ane_h14 *h14)
  */
 int ane_h14_map_entry(struct ane_h14 *h14, u64 entry)
 {
-	struct iommu_domain *domain = h14->client->vm->domain;
-	struct sg_table *image = &h14->image->table.sgt;
 	phys_addr_t power_page = h14->soc->power_page;
 	bool alias = entry != ane_mapping_address(h14->image);
-	ssize_t ret;
+	struct ane_vm *vm = h14->client->vm;
+	int ret;
 
 	if (h14->entry == entry)
 		return 0;
@@ -136,14 +130,17 @@ int ane_h14_map_entry(struct ane_h14 *h14, u64 entry)
 		return -EIO;
 	}
 
-	ret = iommu_map(domain, power_page, power_page, PAGE_SIZE, H14_PROT | IOMMU_MMIO,
+	ret = iommu_map(vm->domain, power_page, power_page, PAGE_SIZE, H14_PROT | IOMMU_MMIO,
 			GFP_KERNEL);
 	if (ret)
 		return ret;
 
-	ret = alias ? iommu_map_sgtable(domain, entry, image, H14_PROT) : 0;
-	if (ret < 0) {
-		iommu_unmap(domain, power_page, PAGE_SIZE);
+	if (alias) {
+		ret = ane_mapping_map_at(h14->image, entry, GFP_KERNEL);
+		ane_vm_flush(vm);
+	}
+	if (ret) {
+		iommu_unmap(vm->domain, power_page, PAGE_SIZE);
 		return ret;
 	}
 
@@ -153,11 +150,11 @@ int ane_h14_map_entry(struct ane_h14 *h14, u64 entry)
 
 static void ane_h14_unmap_entry(struct ane_h14 *h14)
 {
-	struct iommu_domain *domain = h14->client->vm->domain;
+	struct ane_vm *vm = h14->client->vm;
 
-	iommu_unmap(domain, h14->soc->power_page, PAGE_SIZE);
 	if (h14->entry != ane_mapping_address(h14->image))
-		iommu_unmap(domain, h14->entry, H14_IMAGE_BUFFER_SIZE + PAGE_SIZE);
+		ane_vm_unmap(vm, h14->entry, H14_IMAGE_BUFFER_SIZE + PAGE_SIZE);
+	iommu_unmap(vm->domain, h14->soc->power_page, PAGE_SIZE);
 }
 
 /* Frees the firmware's memory, or leaks it if the firmware could not be stopped. */
@@ -165,8 +162,6 @@ void ane_h14_memory_fini(struct ane_h14 *h14)
 {
 	bool running = h14->ane->firmware_running;
 	void (*release)(struct ane_mapping *) = running ? ane_mapping_abandon : ane_mapping_put;
-
-	guard(mutex)(&h14->provide_lock);
 
 	if (h14->entry && !running)
 		ane_h14_unmap_entry(h14);

@@ -10,8 +10,7 @@
 #include <linux/slab.h>
 
 #include "ane_client.h"
-#include "ane_h14.h"
-#include "ane_job.h"
+#include "ane_h14_program.h"
 
 /* Each section has a page of its own, and the page after each is mapped. */
 enum ane_h14_page {
@@ -23,52 +22,9 @@ enum ane_h14_page {
 	H14_PAGE_COUNT
 };
 
-enum ane_h14_part {
-	H14_PART_SECTIONS,
-	H14_PART_TEXT,
-	H14_PART_CONSTANTS,
-	H14_PART_COUNT
-};
-
 /* The same in every program on record; the meaning of the words is unknown. */
 static const u32 ane_h14_procedure[] = {
 	1, 0, 0x18, 0, 0x20, 0, 1, 3, 0, 0, 1, 0, 0xffffffff, 4,
-};
-
-/**
- * struct ane_h14_argument - One buffer of a call
- * @tile: The tile that it comes from.
- * @id: The firmware's name for it.
- * @is_output: It is an output.
- * @size: Its size, in whole pages.
- */
-struct ane_h14_argument {
-	u8 tile;
-	u8 id;
-	bool is_output;
-	u32 size;
-};
-
-/**
- * struct ane_h14_program - What the firmware needs of a program
- * @link: In &ane_h14.resident or &ane_h14.dead, or empty.
- * @parts: Its memory, which is mapped while it is resident.
- * @arguments: The buffers of a call: inputs, outputs, then scratch.
- * @argument_count: Their number.
- * @id: The firmware's name for it, while it is resident.
- * @process: The same for its one process.
- * @orphan: It was destroyed while a wedged firmware still knew it.
- *
- * All but @parts and @arguments belongs to the engine's owner.
- */
-struct ane_h14_program {
-	struct list_head link;
-	struct ane_mapping *parts[H14_PART_COUNT];
-	struct ane_h14_argument arguments[ANE_TILE_COUNT];
-	u32 argument_count;
-	u32 id;
-	u32 process;
-	bool orphan;
 };
 
 static void ane_h14_list_arguments(struct ane_h14_program *own, const struct ane_program *program)
@@ -149,7 +105,7 @@ static void ane_h14_build_sections(struct ane_h14_program *own, const struct ane
 	properties->text_size = cpu_to_le64(chain->size);
 }
 
-static void ane_h14_program_free(struct ane_h14_program *own)
+void ane_h14_program_free(struct ane_h14_program *own)
 {
 	for (unsigned int i = 0; i < H14_PART_COUNT; i++)
 		ane_mapping_put(own->parts[i]);
@@ -173,53 +129,118 @@ static int ane_h14_settle(struct ane_h14 *h14, int ret)
 	return ret == -EREMOTEIO ? -EIO : ret;
 }
 
+/* Takes in the reply, with result @ret, to the command about &ane_h14.subject. */
+static int ane_h14_take_reply(struct ane_h14 *h14, int ret)
+{
+	const struct h14_process *process = h14->command->cpu.vaddr;
+	const struct h14_load *load = h14->command->cpu.vaddr;
+	struct ane_h14_program *own = h14->subject;
+
+	if (ret == -EREMOTEIO && h14->command_id == H14_LOAD_PROGRAM)
+		ane_h14_forget(h14, own);
+	if (ret)
+		return ret;
+
+	switch (h14->command_id) {
+	case H14_LOAD_PROGRAM:
+		own->id = le32_to_cpu(READ_ONCE(load->program));
+		return own->id == H14_NO_ID ? ane_h14_blame(h14, "it gave no program", -EIO) : 0;
+	case H14_CREATE_PROCESS:
+		own->process = le32_to_cpu(READ_ONCE(process->process));
+		return own->process == H14_NO_ID ? ane_h14_blame(h14, "it gave no process", -EIO) :
+						   0;
+	case H14_TERMINATE_PROCESS:
+		own->process = H14_NO_ID;
+		return ane_h14_serve_until_quiet(h14);
+	case H14_DESTROY_PROGRAM:
+		ret = ane_h14_serve_until_quiet(h14);
+		if (!ret)
+			ane_h14_forget(h14, own);
+		return ret;
+	default:
+		return 0;
+	}
+}
+
+/* Looks for the reply to a command that timed out. Returns as &ane_backend.catch_up does. */
+int ane_h14_take_late_reply(struct ane_h14 *h14)
+{
+	bool may_refuse = h14->command_id == H14_LOAD_PROGRAM ||
+			  h14->command_id == H14_CREATE_PROCESS;
+	int ret = ane_h14_take_reply(h14, ane_h14_command_poll(h14));
+
+	if (ret == -EREMOTEIO && may_refuse)
+		return 0;
+
+	return !ret || ret == -EINPROGRESS ? ret : -EIO;
+}
+
+static int ane_h14_run_command(struct ane_h14 *h14, struct ane_h14_program *own,
+			       unsigned int timeout_ms)
+{
+	h14->subject = own;
+
+	return ane_h14_take_reply(h14, ane_h14_command_run(h14, timeout_ms));
+}
+
 static int ane_h14_process_command(struct ane_h14 *h14, struct ane_h14_program *own,
 				   enum h14_command_id id)
 {
 	size_t size = id == H14_DESTROY_PROGRAM ? offsetof(struct h14_process, process) :
 						  sizeof(struct h14_process);
 	struct h14_process *command = ane_h14_command_begin(h14, id, size);
-	int ret;
 
 	command->program = cpu_to_le32(own->id);
 	if (id != H14_DESTROY_PROGRAM)
 		command->process = cpu_to_le32(own->process);
 
-	ret = ane_h14_command_run(h14, H14_COMMAND_TIMEOUT_MS);
-	if (ret)
-		return ret;
-	if (id != H14_CREATE_PROCESS)
-		return ane_h14_serve_until_quiet(h14);
-
-	own->process = le32_to_cpu(READ_ONCE(command->process));
-	return own->process == H14_NO_ID ? ane_h14_blame(h14, "it gave no process", -EIO) : 0;
+	return ane_h14_run_command(h14, own, H14_COMMAND_TIMEOUT_MS);
 }
 
-static int ane_h14_evict(struct ane_h14 *h14, struct ane_h14_program *own)
+/* From here on, the caller owns the engine and holds its power. */
+int ane_h14_evict(struct ane_h14 *h14, struct ane_h14_program *own)
 {
 	int ret = 0;
 
 	if (own->process != H14_NO_ID)
 		ret = ane_h14_process_command(h14, own, H14_TERMINATE_PROCESS);
-
-	ret = ret ?: ane_h14_process_command(h14, own, H14_DESTROY_PROGRAM);
 	if (!ret)
-		ane_h14_forget(h14, own);
+		ret = ane_h14_process_command(h14, own, H14_DESTROY_PROGRAM);
 
 	return ane_h14_settle(h14, ret);
 }
 
-static void ane_h14_set_buffer(struct h14_buffer *buffer, u32 id, u32 address, u32 size)
+/* Evicts the program that ran longest ago, but for @keep. Returns -ENOSPC if there is none. */
+int ane_h14_evict_another(struct ane_h14 *h14, struct ane_h14_program *keep)
 {
-	buffer->present = cpu_to_le32(1);
-	buffer->id = cpu_to_le32(id);
-	buffer->address = cpu_to_le64(address);
-	buffer->size = cpu_to_le64(size);
+	struct ane_h14_program *own;
+
+	list_for_each_entry(own, &h14->resident, link) {
+		if (own != keep)
+			return ane_h14_evict(h14, own);
+	}
+
+	return -ENOSPC;
+}
+
+/* As ane_mappings_enter(), but evicts programs other than @keep to find addresses. */
+int ane_h14_enter(struct ane_h14 *h14, struct ane_h14_program *keep,
+		  struct ane_mapping *const *mappings, unsigned int count)
+{
+	int ret;
+
+	while ((ret = ane_mappings_enter(mappings, count)) == -ENOSPC) {
+		ret = ane_h14_evict_another(h14, keep);
+		if (ret)
+			break;
+	}
+
+	return ret;
 }
 
 static void ane_h14_set_section(struct h14_load *load, u32 id, u32 address, u32 size)
 {
-	ane_h14_set_buffer(&load->sections[id - 1], id, address, size);
+	load->sections[id - 1] = h14_buffer(id, address, size);
 }
 
 static int ane_h14_load(struct ane_h14 *h14, const struct ane_program *program)
@@ -227,7 +248,6 @@ static int ane_h14_load(struct ane_h14 *h14, const struct ane_program *program)
 	struct h14_load *load = ane_h14_command_begin(h14, H14_LOAD_PROGRAM, sizeof(*load));
 	struct ane_h14_program *own = program->priv;
 	u32 base = ane_mapping_address(own->parts[H14_PART_SECTIONS]);
-	int ret;
 
 	ane_h14_set_section(load, H14_SECTION_GENERIC, base + H14_PAGE_GENERIC * PAGE_SIZE,
 			    struct_size_t(struct h14_generic, entries, own->argument_count));
@@ -248,30 +268,18 @@ static int ane_h14_load(struct ane_h14 *h14, const struct ane_program *program)
 			    sizeof(struct h14_properties));
 	load->program = cpu_to_le32(H14_NO_ID);
 
-	ret = ane_h14_command_run(h14, H14_LOAD_TIMEOUT_MS);
-	if (ret)
-		return ret;
-
-	own->id = le32_to_cpu(READ_ONCE(load->program));
-	return own->id == H14_NO_ID ? ane_h14_blame(h14, "it gave no program", -EIO) : 0;
+	return ane_h14_run_command(h14, own, H14_LOAD_TIMEOUT_MS);
 }
 
-/* Boots, evicts and loads as needed. The caller owns the engine and holds its power. */
-int ane_h14_make_resident(struct ane_program *program)
+static int ane_h14_make_room_and_load(struct ane_h14 *h14, struct ane_program *program)
 {
 	struct ane_h14_program *own = program->priv;
-	struct ane_h14 *h14 = program->ane->priv;
-	int ret;
+	int ret = ane_h14_boot(h14);
 
-	if (likely(!list_empty(&own->link))) {
-		list_move_tail(&own->link, &h14->resident);
-		return 0;
-	}
-
-	ret = ane_h14_boot(h14);
 	if (!ret && h14->resident_count == h14->soc->max_resident)
-		ret = ane_h14_evict(h14, list_first_entry(&h14->resident, typeof(*own), link));
-	ret = ret ?: ane_mappings_enter(own->parts, H14_PART_COUNT);
+		ret = ane_h14_evict_another(h14, own);
+	if (!ret)
+		ret = ane_h14_enter(h14, own, own->parts, H14_PART_COUNT);
 	if (ret)
 		return ret;
 
@@ -281,51 +289,35 @@ int ane_h14_make_resident(struct ane_program *program)
 	own->process = H14_NO_ID;
 
 	ret = ane_h14_load(h14, program);
-	if (ret == -EREMOTEIO) {
-		ane_h14_forget(h14, own);
-		return -EIO;
-	}
-
-	ret = ret ?: ane_h14_process_command(h14, own, H14_CREATE_PROCESS);
-	if (ret == -EREMOTEIO)
-		return ane_h14_evict(h14, own) ?: -EIO;
-
-	return ane_h14_settle(h14, ret);
+	return ret == -EREMOTEIO ? -EIO : ane_h14_settle(h14, ret);
 }
 
-int ane_h14_post_call(struct ane_job *job)
+/* Boots, evicts and loads as needed, until the program can be called. */
+int ane_h14_make_resident(struct ane_program *program)
 {
-	struct ane_h14_program *own = job->program->priv;
-	struct ane_h14 *h14 = job->program->ane->priv;
-	struct h14_call *call;
+	struct ane_h14_program *own = program->priv;
+	struct ane_h14 *h14 = program->ane->priv;
+	int ret;
 
-	call = ane_h14_command_begin(h14, H14_PROCEDURE_CALL,
-				     struct_size(call, buffers, own->argument_count));
-	call->program = cpu_to_le32(own->id);
-	call->process = cpu_to_le32(own->process);
-	call->priority = cpu_to_le32(H14_CALL_PRIORITY);
-	call->cookie = cpu_to_le64(H14_CALL_COOKIE);
-	call->buffer_count = cpu_to_le32(own->argument_count);
-
-	for (u32 i = 0; i < own->argument_count; i++) {
-		const struct ane_h14_argument *argument = &own->arguments[i];
-
-		ane_h14_set_buffer(&call->buffers[i], argument->id,
-				   ane_binding_address(&job->bindings[argument->tile]),
-				   argument->size);
-		call->buffers[i].is_output = cpu_to_le32(argument->is_output);
+	if (unlikely(!ane_h14_is_resident(own))) {
+		ret = ane_h14_make_room_and_load(h14, program);
+		if (ret)
+			return ret;
 	}
 
-	h14->call = (struct ane_h14_call){
-		.program = own->id,
-		.process = own->process,
-		.active = true,
-	};
+	ane_h14_touch(h14, own);
+	if (likely(own->process != H14_NO_ID))
+		return 0;
 
-	return ane_h14_command_post(h14);
+	ret = ane_h14_process_command(h14, own, H14_CREATE_PROCESS);
+	if (ret != -EREMOTEIO)
+		return ane_h14_settle(h14, ret);
+
+	ret = ane_h14_evict(h14, own);
+	return ret ? ret : -EIO;
 }
 
-static int ane_h14_program_init(struct ane_program *program)
+int ane_h14_program_init(struct ane_program *program)
 {
 	struct ane_h14_program *own __free(kfree) = kzalloc_obj(*own, GFP_KERNEL_ACCOUNT);
 	struct ane_mapping *sections;
@@ -349,89 +341,19 @@ static int ane_h14_program_init(struct ane_program *program)
 	return 0;
 }
 
-/* Loads the program at once, so that the caller hears of missing firmware or a refusal. */
-int ane_h14_publish(struct ane_program *program)
-{
-	struct ane_device *ane = program->ane;
-	int ret;
-
-	/* A call needs a buffer. */
-	if (!program->tile_count)
-		return -EINVAL;
-
-	ret = ane_h14_provide(ane->priv) ?: ane_h14_program_init(program);
-	if (ret)
-		return ret;
-
-	ACQUIRE(ane_engine_awake, engine)(ane);
-	ret = ACQUIRE_ERR(ane_engine_awake, &engine) ?: ane_engine_open(ane);
-	if (ret)
-		return ret;
-
-	ret = ane_h14_make_resident(program);
-	ane_engine_power_off(ane);
-	return ret;
-}
-
-void ane_h14_withdraw(struct ane_program *program)
-{
-	struct ane_h14_program *own = program->priv;
-	struct ane_device *ane = program->ane;
-
-	scoped_guard(ane_engine, ane) {
-		if (!list_empty(&own->link) && !ane_engine_open(ane)) {
-			ane_h14_evict(ane->priv, own);
-			ane_engine_power_off(ane);
-		}
-
-		own->orphan = !list_empty(&own->link);
-		if (own->orphan)
-			return;
-	}
-
-	ane_h14_program_free(own);
-}
-
-static void ane_h14_reap(struct work_struct *work)
-{
-	struct ane_h14 *h14 = container_of(work, struct ane_h14, reap_work);
-	struct ane_h14_program *own, *next;
-	LIST_HEAD(dead);
-
-	scoped_guard(ane_engine, h14->ane)
-		list_splice_init(&h14->dead, &dead);
-
-	list_for_each_entry_safe(own, next, &dead, link)
-		ane_h14_program_free(own);
-}
-
 /* The firmware's power has been seen off. */
 void ane_h14_forget_programs(struct ane_h14 *h14)
 {
 	struct ane_h14_program *own, *next;
 
-	list_for_each_entry_safe(own, next, &h14->resident, link) {
+	list_for_each_entry_safe(own, next, &h14->resident, link)
 		ane_h14_forget(h14, own);
-		if (own->orphan) {
-			list_add(&own->link, &h14->dead);
-			queue_work(system_freezable_wq, &h14->reap_work);
-		}
-	}
-}
-
-void ane_h14_programs_init(struct ane_h14 *h14)
-{
-	INIT_LIST_HEAD(&h14->resident);
-	INIT_LIST_HEAD(&h14->dead);
-	INIT_WORK(&h14->reap_work, ane_h14_reap);
 }
 
 /* Any that are still resident are so in a firmware that could not be stopped. */
 void ane_h14_programs_fini(struct ane_h14 *h14)
 {
 	struct ane_h14_program *own;
-
-	flush_work(&h14->reap_work);
 
 	guard(ane_engine)(h14->ane);
 

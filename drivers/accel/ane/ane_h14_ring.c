@@ -287,6 +287,7 @@ int ane_h14_command_post(struct ane_h14 *h14)
 	ane_h14_send(h14, H14_IO, (struct ane_h14_message){
 		ane_mapping_address(h14->command), h14->command_size, h14->command_size
 	});
+	h14->command_pending = true;
 	return 0;
 }
 
@@ -304,6 +305,7 @@ int ane_h14_command_poll(struct ane_h14 *h14)
 	if (!(reply.address & H14_SLOT_DONE))
 		return -EINPROGRESS;
 
+	h14->command_pending = false;
 	if (reply.address != (ane_mapping_address(h14->command) | H14_SLOT_DONE) ||
 	    reply.size != h14->command_size || reply.extra ||
 	    le16_to_cpu(header->id) != h14->command_id)

@@ -3,6 +3,7 @@
  * A job's life, from its ioctl until the last of its users lets go.
  */
 
+#include <linux/cred.h>
 #include <linux/kmemleak.h>
 #include <linux/slab.h>
 #include <linux/wait_bit.h>
@@ -52,12 +53,12 @@ static void ane_job_free(struct ane_job *job)
 	struct ane_device *ane = job->client->ane;
 
 	ane_syncs_fini(&job->syncs);
-	for (unsigned int i = 0; i < ANE_TILE_COUNT; i++) {
-		if (job->bindings[i].mapping)
-			ane_mapping_put(job->bindings[i].mapping);
-	}
+	ane_for_each_tile(tile, job->bound)
+		ane_mapping_put(job->bindings[tile].mapping);
 	ane_mapping_put(job->first_task);
 	ane_program_put(job->program);
+	if (job->queued)
+		ane_client_put_entity(job->client);
 	ane_client_put(job->client);
 	kfree(job);
 
@@ -97,12 +98,22 @@ void ane_job_put_async(struct ane_job *job)
 /* Leaks the caller's reference, and with it all that a hung engine may still use. */
 void ane_job_abandon(struct ane_job *job)
 {
-	for (unsigned int i = 0; i < ANE_TILE_COUNT; i++)
-		ane_mapping_abandon(job->bindings[i].mapping);
+	ane_for_each_tile(tile, job->bound)
+		ane_mapping_abandon(job->bindings[tile].mapping);
 	ane_mapping_abandon(job->first_task);
 	kmemleak_not_leak(job);
+	if (job->queued)
+		ane_client_put_entity(job->client);
 
 	ane_job_forget(job->client->ane);
+}
+
+/* Takes over the caller's reference to @mapping. */
+void ane_job_bind(struct ane_job *job, unsigned int tile, struct ane_mapping *mapping,
+		  u32 offset, u32 size)
+{
+	job->bindings[tile] = (struct ane_binding){ mapping, offset, size };
+	job->bound |= BIT(tile);
 }
 
 /* Returns a job with only its chain bound. */
@@ -123,12 +134,135 @@ struct ane_job *ane_job_create(struct ane_client *client, struct ane_program *pr
 	job->client = ane_client_get(client);
 	job->program = program;
 	kref_get(&program->ref);
-	job->bindings[ANE_TILE_CHAIN].mapping = ane_mapping_get(program->buffer);
+	ane_job_bind(job, ANE_TILE_CHAIN, ane_mapping_get(program->buffer), 0, 0);
+	job->user = (struct ane_user){ client->opener, current_euid() };
 	job->timeout_ms = ane_job_timeout_ms(timeout_ms);
 	job->pid = task_tgid_nr(current);
 	get_task_comm(job->comm, current);
 
 	return job;
+}
+
+bool ane_job_inputs_spoilt(const struct ane_job *job)
+{
+	ane_for_each_tile(tile, job->inputs) {
+		const struct ane_binding *input = &job->bindings[tile];
+		struct ane_spoil *spoil = input->mapping->bo->spoil;
+
+		if (unlikely(ane_spoil_any(spoil)) &&
+		    ane_spoil_get(spoil, input->offset, input->offset + input->size,
+				  job->check_inputs ? 0 : job->id))
+			return true;
+	}
+
+	return false;
+}
+
+/* The tiles that a job leaves results in. A task may work in place, on an input. */
+static u32 ane_job_results(const struct ane_job *job)
+{
+	return job->outputs | (job->program->chain.written & ~BIT(ANE_TILE_CONSTANTS));
+}
+
+/* Keeps them spoilt, for as long as an engine that did not stop may write to them. */
+void ane_job_hold_outputs(const struct ane_job *job, bool hold)
+{
+	ane_for_each_tile(tile, ane_job_results(job)) {
+		struct ane_spoil *spoil = job->bindings[tile].mapping->bo->spoil;
+
+		if (hold)
+			ane_spoil_hold(spoil);
+		else
+			ane_spoil_release(spoil);
+	}
+}
+
+/*
+ * Cache maintenance for buffers that other devices use. An engine that does not
+ * snoop needs the CPU's writes in memory. One that does must not find the copies
+ * that the caches took before another device wrote.
+ */
+void ane_job_sync_before(const struct ane_job *job)
+{
+	ane_for_each_tile(tile, job->bound) {
+		const struct ane_binding *binding = &job->bindings[tile];
+		struct ane_bo *bo = binding->mapping->bo;
+
+		if (!ane_bo_needs_cache_care(bo))
+			continue;
+
+		ane_bo_clean(bo, binding->offset, binding->size);
+		if (job->client->ane->backend->cached)
+			ane_bo_invalidate(bo, binding->offset, binding->size);
+	}
+}
+
+bool ane_job_needs_sync_after(const struct ane_job *job)
+{
+	ane_for_each_tile(tile, job->writable) {
+		if (ane_bo_needs_cache_care(job->bindings[tile].mapping->bo))
+			return true;
+	}
+
+	return false;
+}
+
+/* What a snooping engine wrote may be in the caches. What another wrote may be hidden by them. */
+void ane_job_sync_after(const struct ane_job *job)
+{
+	ane_for_each_tile(tile, job->writable) {
+		const struct ane_binding *binding = &job->bindings[tile];
+		struct ane_bo *bo = binding->mapping->bo;
+
+		if (!ane_bo_needs_cache_care(bo))
+			continue;
+
+		if (job->client->ane->backend->cached)
+			ane_bo_clean(bo, binding->offset, binding->size);
+		else
+			ane_bo_invalidate(bo, binding->offset, binding->size);
+	}
+}
+
+static void ane_job_mark_results(const struct ane_job *job, int result)
+{
+	ane_for_each_tile(tile, result ? ane_job_results(job) : job->outputs) {
+		const struct ane_binding *output = &job->bindings[tile];
+		struct ane_spoil *spoil = output->mapping->bo->spoil;
+
+		if (likely(!result && !ane_spoil_any(spoil)))
+			continue;
+
+		ane_spoil_set(spoil, (struct ane_spoilt_range){
+			.start = output->offset,
+			.end = output->offset + output->size,
+			.newest_job = atomic64_read(&ane_last_job_id),
+			.error = -result,
+		});
+	}
+}
+
+/**
+ * ane_job_settle() - Do all that must be done before anyone sees a job's end
+ * @job: The job. The caller owns the engine, in any context.
+ * @result: How it ended.
+ * @in_use: The engine failed, and may still use the job's buffers.
+ *
+ * The job itself is freed later, by a worker. So that memory comes back as soon
+ * as its handle is freed, the job lets go now of all that it is not the last to hold.
+ */
+void ane_job_settle(struct ane_job *job, int result, bool in_use)
+{
+	ane_job_mark_results(job, result);
+	if (unlikely(in_use))
+		return;
+
+	ane_for_each_tile(tile, job->bound) {
+		if (ane_mapping_put_unless_last(job->bindings[tile].mapping))
+			job->bound &= ~BIT(tile);
+	}
+	if (refcount_dec_not_one(&job->program->ref.refcount))
+		job->program = NULL;
 }
 
 /* Ends a job, in any context, and drops the engine's reference. */
@@ -144,70 +278,4 @@ void ane_job_signal(struct ane_job *job, int result)
 	}
 
 	ane_job_put_async(job);
-}
-
-/* Whether anybody but the caller could be waiting for the job, or it for anybody. */
-static bool ane_job_needs_fence(const struct ane_job *job)
-{
-	if (job->syncs.in_count || job->syncs.out_count)
-		return true;
-
-	for (unsigned int i = 0; i < ANE_TILE_COUNT; i++) {
-		const struct ane_mapping *mapping = job->bindings[i].mapping;
-
-		if (mapping && READ_ONCE(mapping->bo->shared))
-			return true;
-	}
-
-	return false;
-}
-
-static int ane_job_wait(struct ane_job *job)
-{
-	int ret = wait_for_completion_state(&job->done, TASK_KILLABLE | TASK_FREEZABLE);
-
-	if (ret)
-		return ret;
-
-	if (unlikely(job->result))
-		ane_coredump_flush(job->client->ane);
-
-	return job->result;
-}
-
-/**
- * ane_job_submit() - Start or queue a job
- * @job: The job, with all its tiles bound.
- * @flags: A mask of &enum drm_ane_run_flag.
- *
- * A blocking job that nothing else can observe needs no fence, and so no
- * scheduler: it starts at once if it would pass no other.
- *
- * Return: 0 or an error; with %DRM_ANE_RUN_WAIT, perhaps the job's.
- */
-int ane_job_submit(struct ane_job *job, u32 flags)
-{
-	struct ane_device *ane = job->client->ane;
-	bool wait = flags & DRM_ANE_RUN_WAIT;
-	int ret;
-
-	if (unlikely(READ_ONCE(ane->recovery.wedged)))
-		return -ECANCELED;
-
-	if (ane->backend->prepare) {
-		ret = ane->backend->prepare(job);
-		if (ret)
-			return ret;
-	}
-
-	if (wait && !ane_job_needs_fence(job) && ane_engine_try_acquire(ane)) {
-		trace_ane_job_submit(job->id, job->client->id, job->program->chain.count, false);
-		ane_engine_run(ane_job_get(job));
-	} else {
-		ret = ane_queue_push(job, flags & DRM_ANE_RUN_NONBLOCK);
-		if (ret || !wait)
-			return ret;
-	}
-
-	return ane_job_wait(job);
 }

@@ -9,6 +9,7 @@
 
 #include <drm/gpu_scheduler.h>
 
+#include "ane_engine.h"
 #include "ane_mapping.h"
 #include "ane_program.h"
 #include "ane_sync.h"
@@ -17,12 +18,12 @@
  * struct ane_binding - The buffer behind one tile
  * @mapping: The buffer, or NULL.
  * @offset: Where the tile starts in it.
- * @write: The job may write to it.
+ * @size: Its size.
  */
 struct ane_binding {
 	struct ane_mapping *mapping;
 	u32 offset;
-	bool write;
+	u32 size;
 };
 
 /**
@@ -31,8 +32,15 @@ struct ane_binding {
  * @ref: Held by the caller, the scheduler, the engine, and recovery.
  * @id: Names it in traces and dumps.
  * @client: Whose it is.
+ * @user: Whose data it leaves in the engine.
  * @program: What it runs.
  * @bindings: What it runs on.
+ * @bound: The mask of the tiles that have a buffer.
+ * @writable: The mask of those that it may write.
+ * @inputs: The mask of those whose bytes must not be spoilt.
+ * @outputs: The mask of those that it fills.
+ * @check_inputs: See %DRM_ANE_RUN_CHECK_INPUTS.
+ * @queued: It went through the queue, and holds &ane_client.entity.
  * @first_task: Where the engine fetches the first task, if not from tile 0.
  * @syncs: The syncobjs that it waits for and signals.
  * @timeout_ms: Its deadline.
@@ -44,16 +52,23 @@ struct ane_binding {
  * @result: Valid from then on.
  * @release_work: Frees it, where the last reference can't.
  *
- * A job holds a reference to all that it uses, and does not change once it is
- * submitted.
+ * A job holds a reference to all that it uses, and does not change from when it
+ * is submitted until ane_job_settle().
  */
 struct ane_job {
 	struct drm_sched_job base;
 	struct kref ref;
 	u64 id;
 	struct ane_client *client;
+	struct ane_user user;
 	struct ane_program *program;
 	struct ane_binding bindings[ANE_TILE_COUNT];
+	u32 bound;
+	u32 writable;
+	u32 inputs;
+	u32 outputs;
+	bool check_inputs;
+	bool queued;
 	struct ane_mapping *first_task;
 	struct ane_syncs syncs;
 	u32 timeout_ms;
@@ -76,16 +91,27 @@ struct ane_job *ane_job_create(struct ane_client *client, struct ane_program *pr
 void ane_job_put(struct ane_job *job);
 void ane_job_put_async(struct ane_job *job);
 void ane_job_abandon(struct ane_job *job);
-int ane_job_submit(struct ane_job *job, u32 flags);
+void ane_job_bind(struct ane_job *job, unsigned int tile, struct ane_mapping *mapping,
+		  u32 offset, u32 size);
+bool ane_job_inputs_spoilt(const struct ane_job *job);
+void ane_job_hold_outputs(const struct ane_job *job, bool hold);
+void ane_job_sync_before(const struct ane_job *job);
+bool ane_job_needs_sync_after(const struct ane_job *job);
+void ane_job_sync_after(const struct ane_job *job);
+void ane_job_settle(struct ane_job *job, int result, bool in_use);
 void ane_job_signal(struct ane_job *job, int result);
 
 DEFINE_FREE(ane_job_put, struct ane_job *, ane_job_put(_T))
 
 int ane_queue_init(struct ane_device *ane);
-int ane_queue_push(struct ane_job *job, bool nonblock);
+int ane_queue_submit(struct ane_job *job, u32 flags);
 
 int ane_submit_ioctl(struct drm_device *drm, void *data, struct drm_file *file);
 int ane_run_ioctl(struct drm_device *drm, void *data, struct drm_file *file);
+
+/* Sets @tile to each bit of @mask in turn, in fewer instructions than for_each_set_bit(). */
+#define ane_for_each_tile(tile, mask) \
+	for (u32 __left = (mask), tile; __left && (tile = __ffs(__left), true); __left &= __left - 1)
 
 static inline struct ane_job *ane_job_get(struct ane_job *job)
 {

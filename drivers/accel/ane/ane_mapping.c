@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
  * A shared buffer is one object in several address spaces, so its address
- * belongs to the pair. Every IOMMU call flushes all three DARTs, so a buffer
- * and its spare page go in, and come out, in one.
+ * belongs to the pair. A mapping has an address only while it is in the page
+ * table, so buffers that are not in use take nothing of a space that all share.
  */
 
 #include <linux/iommu.h>
@@ -13,59 +13,92 @@
 #include "ane_device.h"
 #include "ane_mapping.h"
 
-static size_t ane_mapping_extent(const struct ane_mapping *mapping)
-{
-	return ane_mapping_size(mapping) + PAGE_SIZE;
-}
-
-static int ane_mapping_enter(struct ane_mapping *mapping, gfp_t gfp)
+/* Maps the buffer, and the spare page after it. Does not flush. */
+int ane_mapping_map_at(struct ane_mapping *mapping, u64 address, gfp_t gfp)
 {
 	struct ane_client *client = mapping->client;
+	size_t size = ane_mapping_size(mapping);
 	int prot = IOMMU_READ;
-	ssize_t ret;
-
-	if (mapping->entered++)
-		return 0;
+	int ret;
 
 	if (mapping->writable)
 		prot |= IOMMU_WRITE;
 	if (client->ane->backend->cached)
 		prot |= IOMMU_CACHE;
 
-	ret = iommu_map_sg(client->vm->domain, ane_mapping_address(mapping),
-			   mapping->table.sgt.sgl, mapping->table.sgt.orig_nents, prot, gfp);
-	if (ret < 0) {
-		mapping->entered = 0;
+	ret = ane_vm_map(client->vm, address, mapping->bo->pages, size >> PAGE_SHIFT, prot, gfp);
+	if (ret)
 		return ret;
+
+	ret = ane_vm_map(client->vm, address + size, client->spare->pages, 1, prot, gfp);
+	if (ret)
+		ane_vm_unmap(client->vm, address, size);
+
+	return ret;
+}
+
+/* Does not flush. */
+static int ane_mapping_enter(struct ane_mapping *mapping, gfp_t gfp)
+{
+	struct ane_client *client = mapping->client;
+	/* Where clients share the space, a short overrun should fault and not reach the next. */
+	size_t gap = client->ane->backend->map_per_job ? PAGE_SIZE : 0;
+	int ret;
+
+	if (!mapping->entered) {
+		ret = ane_vm_reserve(client->vm, &mapping->node,
+				     ane_mapping_size(mapping) + PAGE_SIZE + gap,
+				     client->id == ANE_CLIENT_FIRMWARE);
+		if (ret)
+			return ret;
+
+		ret = ane_mapping_map_at(mapping, ane_mapping_address(mapping), gfp);
+		if (ret) {
+			ane_vm_unreserve(client->vm, &mapping->node);
+			return ret;
+		}
 	}
 
+	mapping->entered++;
 	return 0;
 }
 
-/* For a mapping that nobody else can see yet. */
-int ane_mapping_enter_powered(struct ane_mapping *mapping)
-{
-	ACQUIRE(ane_pm, pm)(mapping->client->ane);
-
-	return ACQUIRE_ERR(ane_pm, &pm) ?: ane_mapping_enter(mapping, GFP_KERNEL_ACCOUNT);
-}
-
+/* Does not flush. */
 static void ane_mapping_leave(struct ane_mapping *mapping)
 {
-	if (!--mapping->entered)
-		iommu_unmap(mapping->client->vm->domain, ane_mapping_address(mapping),
-			    ane_mapping_extent(mapping));
+	struct ane_vm *vm = mapping->client->vm;
+
+	if (--mapping->entered)
+		return;
+
+	ane_vm_unmap(vm, ane_mapping_address(mapping), ane_mapping_size(mapping) + PAGE_SIZE);
+	ane_vm_unreserve(vm, &mapping->node);
 }
 
+/* Enters a mapping that nobody else can see yet, until it is released. */
+int ane_mapping_enter_for_good(struct ane_mapping *mapping)
+{
+	int ret = ane_mapping_enter(mapping, GFP_KERNEL_ACCOUNT);
+
+	ane_vm_commit(mapping->client->vm);
+	return ret;
+}
+
+/* Leaves those that are not NULL. The first never is. The caller is as for ane_mappings_enter(). */
 void ane_mappings_leave(struct ane_mapping *const *mappings, unsigned int count)
 {
 	while (count--) {
 		if (mappings[count])
 			ane_mapping_leave(mappings[count]);
 	}
+
+	ane_vm_flush(mappings[0]->client->vm);
 }
 
-/* Enters all that are not NULL, or none. The caller owns the engine and holds its power. */
+/*
+ * Enters all that are not NULL, or none. The caller owns the engine and holds its
+ * power. Does not sleep. Returns -ENOSPC if the address space has no room.
+ */
 int ane_mappings_enter(struct ane_mapping *const *mappings, unsigned int count)
 {
 	for (unsigned int i = 0; i < count; i++) {
@@ -77,43 +110,8 @@ int ane_mappings_enter(struct ane_mapping *const *mappings, unsigned int count)
 		}
 	}
 
+	ane_vm_flush(mappings[0]->client->vm);
 	return 0;
-}
-
-static void ane_mapping_free_table(struct ane_mapping *mapping)
-{
-	sg_free_append_table(&mapping->table);
-	mapping->table = (struct sg_append_table){};
-}
-
-static int ane_mapping_build(struct ane_mapping *mapping)
-{
-	struct ane_client *client = mapping->client;
-	struct ane_device *ane = client->ane;
-	size_t size = ane_mapping_size(mapping);
-	/* Where clients share the space, a short overrun should fault and not reach the next. */
-	size_t gap = ane->backend->map_per_job ? PAGE_SIZE : 0;
-	int ret;
-
-	ret = ane_vm_reserve(client->vm, &mapping->node, ane_mapping_extent(mapping) + gap,
-			     client->id == ANE_CLIENT_FIRMWARE);
-	if (ret)
-		return ret;
-
-	ret = sg_alloc_append_table_from_pages(&mapping->table, mapping->bo->pages,
-					       size >> PAGE_SHIFT, 0, size, UINT_MAX, 1,
-					       GFP_KERNEL_ACCOUNT);
-	if (ret)
-		return ret;
-
-	ret = sg_alloc_append_table_from_pages(&mapping->table, client->spare->pages, 1, 0,
-					       PAGE_SIZE, UINT_MAX, 0, GFP_KERNEL_ACCOUNT);
-	if (ret || ane->backend->map_per_job)
-		return ret;
-
-	ret = ane_mapping_enter_powered(mapping);
-	ane_mapping_free_table(mapping);
-	return ret;
 }
 
 static void ane_mapping_release(struct kref *ref)
@@ -123,14 +121,11 @@ static void ane_mapping_release(struct kref *ref)
 	struct ane_client *client = mapping->client;
 
 	if (mapping->entered) {
-		guard(ane_pm)(client->ane);
 		ane_mapping_leave(mapping);
+		ane_vm_commit(client->vm);
 	}
 	if (iosys_map_is_set(&mapping->cpu))
 		drm_gem_vunmap(obj, &mapping->cpu);
-	if (drm_mm_node_allocated(&mapping->node))
-		ane_vm_unreserve(client->vm, &mapping->node);
-	ane_mapping_free_table(mapping);
 
 	ane_client_uncharge(client, obj->size);
 	drm_gem_object_put(obj);
@@ -164,7 +159,7 @@ struct ane_mapping *ane_mapping_create(struct ane_client *client, struct ane_bo 
 	drm_gem_object_get(ane_bo_gem(bo));
 	mapping->writable = writable;
 
-	ret = ane_mapping_build(mapping);
+	ret = client->ane->backend->map_per_job ? 0 : ane_mapping_enter_for_good(mapping);
 	if (ret) {
 		ane_mapping_put(mapping);
 		return ERR_PTR(ret);
@@ -177,7 +172,7 @@ struct ane_mapping *ane_mapping_create(struct ane_client *client, struct ane_bo 
 struct ane_mapping *ane_mapping_create_private(struct ane_client *client, size_t size,
 					       bool writable)
 {
-	struct ane_bo *bo = ane_bo_create(client, size);
+	struct ane_bo *bo = ane_bo_create(client->ane, size, client->id != ANE_CLIENT_FIRMWARE);
 	struct ane_mapping *mapping;
 	int ret;
 

@@ -5,11 +5,10 @@
 #include <linux/cleanup.h>
 #include <linux/iosys-map.h>
 #include <linux/kref.h>
-#include <linux/scatterlist.h>
 
 #include <drm/drm_mm.h>
 
-#include "ane_gem.h"
+#include "ane_bo.h"
 
 struct ane_client;
 
@@ -19,9 +18,8 @@ struct ane_client;
  * @link: In &ane_bo.mappings while there is a handle.
  * @client: The owner, which is charged for it.
  * @bo: The buffer.
- * @node: The address. It also covers the client's spare page, which follows the
- *        buffer because the engine reads ahead.
- * @table: The pages and the spare one, kept while they may be entered again.
+ * @node: The address, while it is entered. It also covers the client's spare
+ *        page, which follows the buffer because the engine reads ahead.
  * @writable: The engine may write to it.
  * @entered: Holders of its page-table entries. Once others can see the mapping,
  *           it belongs to the engine's owner.
@@ -33,7 +31,6 @@ struct ane_mapping {
 	struct ane_client *client;
 	struct ane_bo *bo;
 	struct drm_mm_node node;
-	struct sg_append_table table;
 	bool writable;
 	unsigned int entered;
 	struct iosys_map cpu;
@@ -44,7 +41,8 @@ struct ane_mapping *ane_mapping_create_private(struct ane_client *client, size_t
 					       bool writable);
 void ane_mapping_put(struct ane_mapping *mapping);
 void ane_mapping_abandon(struct ane_mapping *mapping);
-int ane_mapping_enter_powered(struct ane_mapping *mapping);
+int ane_mapping_map_at(struct ane_mapping *mapping, u64 address, gfp_t gfp);
+int ane_mapping_enter_for_good(struct ane_mapping *mapping);
 int ane_mappings_enter(struct ane_mapping *const *mappings, unsigned int count);
 void ane_mappings_leave(struct ane_mapping *const *mappings, unsigned int count);
 
@@ -55,6 +53,12 @@ static inline struct ane_mapping *ane_mapping_get(struct ane_mapping *mapping)
 	if (mapping)
 		kref_get(&mapping->ref);
 	return mapping;
+}
+
+/* Drops the reference, in any context, unless it is the last. Returns whether it did. */
+static inline bool ane_mapping_put_unless_last(struct ane_mapping *mapping)
+{
+	return refcount_dec_not_one(&mapping->ref.refcount);
 }
 
 static inline u32 ane_mapping_address(const struct ane_mapping *mapping)

@@ -84,6 +84,18 @@ void ane_pm_put(struct ane_device *ane)
 	ane_pm_leave(&ane->pm);
 }
 
+static void ane_pm_wake_work(struct work_struct *work)
+{
+	ane_pm_put(ane_pm_get(container_of(work, struct ane_device, pm.wake_work)));
+}
+
+/* Returns once the power is on, if it can be. It then stays on for the usual idle time. */
+void ane_pm_wake(struct ane_device *ane)
+{
+	queue_work(system_highpri_wq, &ane->pm.wake_work);
+	flush_work(&ane->pm.wake_work);
+}
+
 /* Waits for those who got the power before the device was gone. */
 void ane_pm_drain(struct ane_device *ane)
 {
@@ -128,11 +140,11 @@ static void ane_pm_settle(struct ane_device *ane)
 	}
 }
 
-static bool ane_pm_power_off(struct ane_device *ane)
+static bool ane_pm_power_off(struct ane_device *ane, const bool *seen_off)
 {
 	for (unsigned int try = 0; try < ANE_POWER_OFF_TRIES; try++) {
 		ane_pm_settle(ane);
-		if (READ_ONCE(ane->pm.was_reset))
+		if (READ_ONCE(*seen_off))
 			return true;
 
 		fsleep(ANE_POWER_OFF_PAUSE_US);
@@ -142,8 +154,9 @@ static bool ane_pm_power_off(struct ane_device *ane)
 }
 
 /**
- * ane_pm_cycle() - Take the power away, see that it went, and bring it back
+ * ane_pm_cycle_until() - Take the power away, see that it went, and bring it back
  * @ane: The device.
+ * @seen_off: &ane_pm.was_reset or &ane_pm.blank, for the domains that must go off.
  *
  * The caller owns the engine and has one runtime-PM reference, and still has it
  * afterwards, whatever the result. Any other would keep the power on, so those of
@@ -152,7 +165,7 @@ static bool ane_pm_power_off(struct ane_device *ane)
  *
  * Return: 0; -EBUSY if the power stayed on; -EIO if it did not come back.
  */
-int ane_pm_cycle(struct ane_device *ane)
+static int ane_pm_cycle_until(struct ane_device *ane, bool *seen_off)
 {
 	struct device *holders[ANE_MAX_HOLDERS];
 	unsigned int count = ane_pm_list_holders(ane, holders);
@@ -172,9 +185,9 @@ int ane_pm_cycle(struct ane_device *ane)
 	}
 	pm_runtime_dont_use_autosuspend(ane->dev);
 
-	WRITE_ONCE(pm->was_reset, false);
+	WRITE_ONCE(*seen_off, false);
 	pm_runtime_put_sync_suspend(ane->dev);
-	ret = ane_pm_power_off(ane) ? 0 : -EBUSY;
+	ret = ane_pm_power_off(ane, seen_off) ? 0 : -EBUSY;
 	if (pm_runtime_get_sync(ane->dev) < 0)
 		ret = -EIO;
 
@@ -184,6 +197,31 @@ int ane_pm_cycle(struct ane_device *ane)
 	ane_pm_bar(pm, false);
 
 	return ret;
+}
+
+int ane_pm_cycle(struct ane_device *ane)
+{
+	return ane_pm_cycle_until(ane, &ane->pm.was_reset);
+}
+
+/* Enough to clear on-chip memory, and possible even where the DARTs keep the task manager on. */
+int ane_pm_cycle_datapath(struct ane_device *ane)
+{
+	return ane_pm_cycle_until(ane, &ane->pm.blank);
+}
+
+static void ane_pm_note_off(struct ane_device *ane)
+{
+	struct ane_pm *pm = &ane->pm;
+	unsigned long off = READ_ONCE(pm->off);
+
+	if ((off & pm->compute) == pm->compute)
+		WRITE_ONCE(pm->blank, true);
+
+	if ((off & pm->resetting) == pm->resetting) {
+		WRITE_ONCE(pm->was_reset, true);
+		ane_recovery_saw_reset(ane);
+	}
 }
 
 static int ane_pm_domain_event(struct notifier_block *nb, unsigned long event, void *unused)
@@ -197,11 +235,8 @@ static int ane_pm_domain_event(struct notifier_block *nb, unsigned long event, v
 		clear_bit(index, &pm->off);
 
 	/* Fully ordered, so that of two domains going off at once, one sees both. */
-	if (event == GENPD_NOTIFY_OFF && !test_and_set_bit(index, &pm->off) &&
-	    (READ_ONCE(pm->off) & pm->resetting) == pm->resetting) {
-		WRITE_ONCE(pm->was_reset, true);
-		ane_recovery_saw_reset(ane);
-	}
+	if (event == GENPD_NOTIFY_OFF && !test_and_set_bit(index, &pm->off))
+		ane_pm_note_off(ane);
 
 	if (!ane->backend->domain_event)
 		return NOTIFY_OK;
@@ -224,6 +259,8 @@ static int ane_pm_watch_domain(struct ane_device *ane, unsigned int index)
 	/* Some trees list pms_sram, which a coprocessor keeps on, or make ane_sys_mpm always-on. */
 	if (strstarts(domain->label, "ane_") && !strstarts(domain->label, "ane_sys_mpm"))
 		ane->pm.resetting |= BIT(index);
+	if (strstarts(domain->label, "ane_set"))
+		ane->pm.compute |= BIT(index);
 
 	domain->ane = ane;
 	domain->notifier.notifier_call = ane_pm_domain_event;
@@ -267,6 +304,9 @@ int ane_pm_init(struct ane_device *ane)
 
 	spin_lock_init(&pm->lock);
 	init_waitqueue_head(&pm->wait);
+	INIT_WORK(&pm->wake_work, ane_pm_wake_work);
+	/* An earlier binding took the power away when it went, or else left a wedge to clear. */
+	pm->blank = true;
 
 	count = of_count_phandle_with_args(dev->of_node, "power-domains", "#power-domain-cells");
 	if (count < 2 || count > ANE_MAX_DOMAINS)
@@ -292,10 +332,16 @@ int ane_pm_init(struct ane_device *ane)
 	return 0;
 }
 
-void ane_pm_fini(struct ane_device *ane)
+/* As far as nothing holds it. */
+void ane_pm_power_off_now(struct ane_device *ane)
 {
 	pm_runtime_dont_use_autosuspend(ane->dev);
 	ane_pm_settle(ane);
+}
+
+void ane_pm_fini(struct ane_device *ane)
+{
+	ane_pm_power_off_now(ane);
 	pm_runtime_disable(ane->dev);
 	pm_runtime_set_suspended(ane->dev);
 	ane_pm_detach_domains(&ane->pm);
@@ -316,7 +362,7 @@ void ane_pm_abandon(struct ane_device *ane)
 }
 
 /* Going down needs no register write, and none is known to be safe. */
-static int ane_pm_runtime_suspend(struct device *dev)
+int ane_pm_runtime_suspend(struct device *dev)
 {
 	return 0;
 }
@@ -325,17 +371,12 @@ static int ane_pm_runtime_suspend(struct device *dev)
  * The registers may or may not have survived, so they are set up every time.
  * A hung engine is left alone: after a fault, reading it can hang the machine.
  */
-static int ane_pm_runtime_resume(struct device *dev)
+int ane_pm_runtime_resume(struct device *dev)
 {
 	struct ane_device *ane = dev_get_drvdata(dev);
 
-	if (ane->backend->setup && !READ_ONCE(ane->recovery.hung))
+	if (ane->backend->setup && ane_is_healthy(ane))
 		ane->backend->setup(ane);
 
 	return 0;
 }
-
-const struct dev_pm_ops ane_pm_ops = {
-	SYSTEM_SLEEP_PM_OPS(pm_runtime_force_suspend, pm_runtime_force_resume)
-	RUNTIME_PM_OPS(ane_pm_runtime_suspend, ane_pm_runtime_resume, NULL)
-};

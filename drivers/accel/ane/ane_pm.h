@@ -8,6 +8,7 @@
 #include <linux/pm.h>
 #include <linux/spinlock.h>
 #include <linux/wait.h>
+#include <linux/workqueue.h>
 
 #define ANE_MAX_DOMAINS	12
 
@@ -32,29 +33,37 @@ struct ane_domain {
  * @list: The devices that stand for the domains.
  * @domains: The domains, in the same order.
  * @resetting: The mask of those that must all be off to reset the engine.
+ * @compute: The mask of those that hold the datapath and its memory.
  * @off: The mask of those that are off. Changed with atomic bit operations.
  * @was_reset: All of @resetting have been off since this was last cleared.
+ * @blank: The same for @compute, so the engine holds no job's data.
  * @lock: Guards @users and @barred.
  * @users: Holders of the power other than the engine's owner.
  * @barred: A power cycle is under way, and they must wait.
  * @wait: Woken when either changes.
+ * @wake_work: Powers the engine on for a client, who must not hold up a power cycle.
  * @sleep_notifier: Told before and after system sleep.
  * @sleeping: We are between those two.
+ * @suspended: Devices are going to sleep or waking. Belongs to the engine's owner.
  */
 struct ane_pm {
 	struct dev_pm_domain_list *list;
 	struct ane_domain domains[ANE_MAX_DOMAINS];
 	unsigned long resetting;
+	unsigned long compute;
 	unsigned long off;
 	bool was_reset;
+	bool blank;
 
 	spinlock_t lock; /* guards users and barred */
 	unsigned int users;
 	bool barred;
 	wait_queue_head_t wait;
+	struct work_struct wake_work;
 
 	struct notifier_block sleep_notifier;
 	bool sleeping;
+	bool suspended;
 };
 
 extern const struct dev_pm_ops ane_pm_ops;
@@ -65,14 +74,19 @@ void ane_pm_abandon(struct ane_device *ane);
 struct ane_device *ane_pm_get(struct ane_device *ane);
 void ane_pm_put(struct ane_device *ane);
 void ane_pm_drain(struct ane_device *ane);
+void ane_pm_wake(struct ane_device *ane);
+void ane_pm_power_off_now(struct ane_device *ane);
 int ane_pm_cycle(struct ane_device *ane);
+int ane_pm_cycle_datapath(struct ane_device *ane);
+int ane_pm_runtime_suspend(struct device *dev);
+int ane_pm_runtime_resume(struct device *dev);
 
 int ane_sleep_init(struct ane_device *ane);
 void ane_sleep_fini(struct ane_device *ane);
 
 /*
  * Holds the power around IOMMU calls, which would otherwise wake the DARTs one
- * by one. Must not nest. Freeing ignores an error, since apple-dart looks after
+ * by one. Must not nest. A flush ignores an error, since apple-dart looks after
  * its own power.
  */
 DEFINE_CLASS(ane_pm, struct ane_device *, ane_pm_put(_T), ane_pm_get(ane), struct ane_device *ane)

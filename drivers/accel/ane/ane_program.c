@@ -4,6 +4,7 @@
  * that was checked and that user space can't change.
  */
 
+#include <linux/capability.h>
 #include <linux/slab.h>
 
 #include <drm/drm_file.h>
@@ -11,6 +12,7 @@
 
 #include "ane_client.h"
 #include "ane_device.h"
+#include "ane_gem.h"
 #include "ane_program.h"
 
 /* An empty program with room for @size bytes of tasks. */
@@ -125,6 +127,33 @@ static int ane_program_bind_constants(struct ane_program *program, struct drm_fi
 	return 0;
 }
 
+static int ane_program_check_tile(const struct ane_program *program, u32 tile, u64 size)
+{
+	if (program->chain.reach[tile] <= size)
+		return 0;
+
+	drm_dbg(&program->ane->drm, "task %u needs %llu bytes of tile %u, which has %llu\n",
+		program->chain.reach_task[tile], program->chain.reach[tile], tile, size);
+	return -ERANGE;
+}
+
+/* Where clients share an address space, nothing else keeps a task out of the others' memory. */
+static int ane_program_check_reach(const struct ane_program *program)
+{
+	const struct ane_chain *chain = &program->chain;
+	int ret = ane_program_check_tile(program, ANE_TILE_CONSTANTS, program->constants_size);
+
+	for (u32 i = 0; !ret && i < program->tile_count; i++)
+		ret = ane_program_check_tile(program, program->tiles[i].index,
+					     program->tiles[i].size);
+	if (ret || !chain->unbounded || capable(CAP_SYS_RAWIO))
+		return ret;
+
+	drm_dbg(&program->ane->drm, "task %u needs CAP_SYS_RAWIO: it %s\n", chain->unbounded_task,
+		chain->unbounded);
+	return -EPERM;
+}
+
 static int ane_program_copy_tasks(struct ane_program *program,
 				  const struct drm_ane_program_create *args)
 {
@@ -149,7 +178,7 @@ static int ane_program_copy_tasks(struct ane_program *program,
 	if (chain->written & BIT(ANE_TILE_CONSTANTS) && !program->constants->writable)
 		return -EACCES;
 
-	return 0;
+	return ane_program_check_reach(program);
 }
 
 int ane_program_create_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
@@ -193,6 +222,7 @@ int ane_program_destroy_ioctl(struct drm_device *drm, void *data, struct drm_fil
 {
 	struct ane_client *client = file->driver_priv;
 	struct drm_ane_program_destroy *args = data;
+	struct ane_device *ane = to_ane(drm);
 	struct ane_program *program;
 
 	if (args->pad)
@@ -203,5 +233,8 @@ int ane_program_destroy_ioctl(struct drm_device *drm, void *data, struct drm_fil
 		return -ENOENT;
 
 	ane_program_put(program);
+	if (ane->backend->await_withdrawals)
+		ane->backend->await_withdrawals(ane, MAX_SCHEDULE_TIMEOUT);
+
 	return 0;
 }

@@ -2,8 +2,8 @@
 
 #include <linux/pm_runtime.h>
 
+#include "ane_bo.h"
 #include "ane_device.h"
-#include "ane_gem.h"
 #include "ane_job.h"
 #include "ane_status.h"
 
@@ -12,7 +12,7 @@ static void ane_query_device(struct ane_device *ane, struct drm_ane_device_info 
 	*info = (struct drm_ane_device_info){
 		.chip = ane->soc->chip,
 		.generation = ane->backend->generation,
-		.features = ane->features,
+		.features = ane->features | DRM_ANE_FEATURE_BO_ERRORS,
 	};
 }
 
@@ -21,7 +21,7 @@ static void ane_query_limits(struct drm_ane_limits *limits)
 	*limits = (struct drm_ane_limits){
 		.buffer_size = ANE_MAX_BUFFER_SIZE,
 		.pinned_size = ANE_MAX_PINNED_SIZE,
-		.device_pinned_size = ane_gem_pinned_limit(),
+		.device_pinned_size = ane_bo_pinned_limit(),
 		.buffers = ANE_MAX_BUFFERS,
 		.programs = ANE_MAX_PROGRAMS,
 		.tasks = ANE_MAX_TASKS,
@@ -47,7 +47,7 @@ void ane_query_state(struct ane_device *ane, struct drm_ane_state *state)
 
 	if (!pm_runtime_status_suspended(ane->dev))
 		state->flags |= DRM_ANE_STATE_POWERED;
-	if (READ_ONCE(ane->recovery.wedged))
+	if (ane_is_wedged(ane))
 		state->flags |= DRM_ANE_STATE_WEDGED;
 	if (READ_ONCE(ane->firmware_running))
 		state->flags |= DRM_ANE_STATE_FIRMWARE;

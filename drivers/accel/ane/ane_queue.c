@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
- * Jobs that have a fence, or have to wait their turn, go through drm_sched.
+ * Submitting a job, and waiting for it. One that has a fence, or that can't start
+ * at once, goes through drm_sched.
  */
 
 #include <linux/dma-resv.h>
 #include <linux/freezer.h>
+#include <linux/rcupdate.h>
 #include <linux/slab.h>
 
 #include <drm/drm_managed.h>
@@ -15,7 +17,7 @@
 
 /**
  * struct ane_reservations - The distinct buffers of a job
- * @objects: The buffers.
+ * @objects: The buffers, each with a reference.
  * @written: The mask of those that it may write.
  * @count: Their number.
  * @ctx: For locking them together.
@@ -46,15 +48,18 @@ static struct dma_fence *ane_queue_run_job(struct drm_sched_job *base)
 {
 	struct ane_job *job = to_ane_job(base);
 	struct ane_device *ane = job->client->ane;
+	int refusal = 0;
 
-	if (ane_syncs_failed(&job->syncs))
-		return ERR_PTR(-ECANCELED);
+	if (READ_ONCE(job->client->killed))
+		refusal = -ESRCH;
+	else if (ane_syncs_failed(&job->syncs))
+		refusal = -ECANCELED;
 
 	/* Its only user is the scheduler, which keeps the order itself. */
 	dma_fence_init(job->fence, &ane_fence_ops, NULL, dma_fence_context_alloc(1), 1);
 
 	ane_engine_acquire(ane);
-	ane_engine_run(ane_job_get(job));
+	ane_engine_run(ane_job_get(job), refusal);
 
 	return dma_fence_get(job->fence);
 }
@@ -63,11 +68,7 @@ static void ane_queue_free_job(struct drm_sched_job *base)
 {
 	struct ane_job *job = to_ane_job(base);
 
-	if (dma_fence_was_initialized(job->fence))
-		dma_fence_put(job->fence);
-	else
-		kfree(job->fence);
-
+	dma_fence_put(job->fence);
 	drm_sched_job_cleanup(base);
 	ane_job_put_async(job);
 }
@@ -79,16 +80,15 @@ static const struct drm_sched_backend_ops ane_sched_ops = {
 
 static void ane_queue_give_room(struct ane_client *client)
 {
+	atomic_dec(&client->ane->engine.queued);
 	atomic_dec(&client->queued);
 	wake_up(&client->room);
 }
 
-/* Runs however the job ended, even if it was cancelled and never reached the engine. */
 static void ane_queue_job_finished(struct dma_fence *finished, struct dma_fence_cb *cb)
 {
 	struct ane_job *job = container_of(cb, struct ane_job, finished_cb);
 
-	atomic_dec(&job->client->ane->engine.queued);
 	ane_queue_give_room(job->client);
 
 	job->result = finished->error;
@@ -98,29 +98,46 @@ static void ane_queue_job_finished(struct dma_fence *finished, struct dma_fence_
 
 static int ane_queue_take_room(struct ane_client *client, bool nonblock)
 {
-	if (nonblock)
-		return atomic_add_unless(&client->queued, 1, ANE_MAX_QUEUED_JOBS) ? 0 : -EBUSY;
+	struct ane_device *ane = client->ane;
+	int ret;
 
-	return wait_event_freezable(client->room,
-				    atomic_add_unless(&client->queued, 1, ANE_MAX_QUEUED_JOBS));
+	for (;;) {
+		if (!atomic_add_unless(&client->queued, 1, ANE_MAX_QUEUED_JOBS)) {
+			if (nonblock)
+				return -EBUSY;
+			ret = wait_event_freezable(client->room,
+						   atomic_read(&client->queued) <
+						   ANE_MAX_QUEUED_JOBS);
+		} else {
+			/* Fully ordered, so that either sleep sees this job or we see sleep. */
+			atomic_inc_return(&ane->engine.queued);
+			if (likely(!READ_ONCE(ane->pm.sleeping)))
+				return 0;
+
+			ane_queue_give_room(client);
+			if (nonblock)
+				return -EBUSY;
+			ret = wait_event_freezable(ane->pm.wait, !READ_ONCE(ane->pm.sleeping));
+		}
+		if (ret)
+			return ret;
+	}
 }
 
+/* The job may end, and let go of the buffers, before they are unlocked. */
 static void ane_reservations_collect(struct ane_reservations *set, const struct ane_job *job)
 {
-	for (unsigned int tile = ANE_TILE_CONSTANTS; tile < ANE_TILE_COUNT; tile++) {
-		const struct ane_binding *binding = &job->bindings[tile];
-		struct drm_gem_object *obj;
+	ane_for_each_tile(tile, job->bound & ~BIT(ANE_TILE_CHAIN)) {
+		struct drm_gem_object *obj = ane_bo_gem(job->bindings[tile].mapping->bo);
 		unsigned int i = 0;
 
-		if (!binding->mapping)
-			continue;
-
-		obj = ane_bo_gem(binding->mapping->bo);
 		while (i < set->count && set->objects[i]->resv != obj->resv)
 			i++;
-		if (i == set->count)
+		if (i == set->count) {
+			drm_gem_object_get(obj);
 			set->objects[set->count++] = obj;
-		if (binding->write)
+		}
+		if (job->writable & BIT(tile))
 			set->written |= BIT(i);
 	}
 }
@@ -157,7 +174,8 @@ static void ane_queue_commit(struct ane_job *job, struct ane_reservations *set)
 							   DMA_RESV_USAGE_READ);
 	ane_syncs_signal(&job->syncs, finished);
 
-	atomic_inc(&client->ane->engine.queued);
+	job->queued = true;
+	refcount_inc(&client->entity_users);
 	trace_ane_job_submit(job->id, client->id, job->program->chain.count, true);
 	drm_sched_entity_push_job(&ane_job_get(job)->base);
 }
@@ -173,14 +191,15 @@ static int ane_queue_lock_and_commit(struct ane_job *job)
 
 	ane_reservations_collect(&set, job);
 	ret = drm_gem_lock_reservations(set.objects, set.count, &set.ctx);
-	if (ret)
-		return ret;
+	if (!ret) {
+		ret = ane_reservations_wait(&set, job);
+		if (!ret)
+			ane_queue_commit(job, &set);
+		drm_gem_unlock_reservations(set.objects, set.count, &set.ctx);
+	}
 
-	ret = ane_reservations_wait(&set, job);
-	if (!ret)
-		ane_queue_commit(job, &set);
-
-	drm_gem_unlock_reservations(set.objects, set.count, &set.ctx);
+	while (set.count--)
+		drm_gem_object_put(set.objects[set.count]);
 	return ret;
 }
 
@@ -208,7 +227,7 @@ static int ane_queue_add(struct ane_job *job)
 	return 0;
 }
 
-int ane_queue_push(struct ane_job *job, bool nonblock)
+static int ane_queue_push(struct ane_job *job, bool nonblock)
 {
 	int ret = ane_queue_take_room(job->client, nonblock);
 
@@ -222,9 +241,73 @@ int ane_queue_push(struct ane_job *job, bool nonblock)
 	return ret == -ERESTARTSYS || ret == -EINTR ? -ERESTARTNOINTR : ret;
 }
 
+/* Whether anybody but the caller could be waiting for the job, or it for anybody. */
+static bool ane_queue_needs_fence(const struct ane_job *job)
+{
+	if (job->syncs.in_count || job->syncs.out_count)
+		return true;
+
+	ane_for_each_tile(tile, job->bound) {
+		if (READ_ONCE(job->bindings[tile].mapping->bo->shared))
+			return true;
+	}
+
+	return false;
+}
+
+static int ane_queue_wait(struct ane_job *job)
+{
+	int ret = wait_for_completion_state(&job->done, TASK_KILLABLE | TASK_FREEZABLE);
+
+	if (ret)
+		return ret;
+
+	if (unlikely(job->result))
+		ane_coredump_flush(job->client->ane);
+
+	return job->result;
+}
+
+/**
+ * ane_queue_submit() - Start or queue a job
+ * @job: The job, with all its tiles bound.
+ * @flags: A mask of &enum drm_ane_run_flag.
+ *
+ * A blocking job that nothing else can observe needs no fence, and so no
+ * scheduler, if it can start at once.
+ *
+ * Return: 0 or an error; with %DRM_ANE_RUN_WAIT, perhaps the job's.
+ */
+int ane_queue_submit(struct ane_job *job, u32 flags)
+{
+	struct ane_device *ane = job->client->ane;
+	bool wait = flags & DRM_ANE_RUN_WAIT;
+	int ret;
+
+	if (unlikely(ane_is_wedged(ane)) && ane_recovery_refuses_jobs(ane))
+		return -ECANCELED;
+
+	if (ane->backend->prepare) {
+		ret = ane->backend->prepare(job);
+		if (ret)
+			return ret;
+	}
+
+	if (!wait || ane_queue_needs_fence(job) || !ane_engine_try_run(job)) {
+		ret = ane_queue_push(job, flags & DRM_ANE_RUN_NONBLOCK);
+		if (ret || !wait)
+			return ret;
+	}
+
+	return ane_queue_wait(job);
+}
+
 static void ane_queue_fini(struct drm_device *drm, void *sched)
 {
 	drm_sched_fini(sched);
+
+	/* Whoever found a fence unsignalled may look at its scheduler for a grace period. */
+	synchronize_rcu();
 }
 
 int ane_queue_init(struct ane_device *ane)

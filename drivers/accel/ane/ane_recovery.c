@@ -2,14 +2,41 @@
 /*
  * Only a power cycle is known to clear a hang. If one can't be confirmed, the
  * engine is wedged: it takes no job, and keeps the pages of the one it has.
+ * Where the power can't be cycled at all, what looked like a hang may only have
+ * been slow, so the driver goes on looking for the answer.
  */
 
+#include <linux/delay.h>
 #include <linux/kobject.h>
 
 #include <drm/drm_file.h>
 
+#include "ane_client.h"
 #include "ane_device.h"
 #include "ane_job.h"
+
+/* How often to look for an overdue answer, while jobs wait for it and afterwards */
+#define ANE_OVERDUE_POLL_MS	2
+#define ANE_HOPELESS_POLL_MS	250
+
+/* The engine is well, and has let go of the job that it failed on. */
+static void ane_recovery_succeed(struct ane_device *ane)
+{
+	struct ane_recovery *recovery = &ane->recovery;
+	struct ane_job *job = recovery->job;
+
+	if (job) {
+		if (ane->backend->unload)
+			ane->backend->unload(job);
+		ane_vm_set_use(job->client->vm, ANE_VM_IDLE);
+		ane_job_hold_outputs(job, false);
+		ane_job_put_async(job);
+		recovery->job = NULL;
+	}
+
+	atomic64_inc(&recovery->count);
+	WRITE_ONCE(recovery->health, ANE_HEALTHY);
+}
 
 /* The caller owns the hung engine and holds its power. */
 static int ane_recovery_attempt(struct ane_device *ane)
@@ -30,17 +57,16 @@ static int ane_recovery_attempt(struct ane_device *ane)
 		return ret;
 	}
 
-	if (recovery->job) {
-		if (backend->unload)
-			backend->unload(recovery->job);
-		ane_job_put_async(recovery->job);
-		recovery->job = NULL;
-	}
-
-	atomic64_inc(&recovery->count);
-	WRITE_ONCE(recovery->hung, false);
-	WRITE_ONCE(recovery->wedged, false);
+	ane_recovery_succeed(ane);
 	return 0;
+}
+
+static void ane_recovery_set_wedged(struct ane_device *ane, enum ane_health health)
+{
+	WRITE_ONCE(ane->pm.was_reset, false);
+	/* Whoever sees this sees &ane_recovery.hope_ends too. */
+	smp_store_release(&ane->recovery.health, health);
+	queue_work(system_dfl_wq, &ane->recovery.event_work);
 }
 
 /* The caller owns the engine. */
@@ -52,10 +78,80 @@ void ane_recovery_wedge(struct ane_device *ane, int error)
 
 	dev_err(ane->dev, "the engine is wedged: %s\n", reason);
 
-	WRITE_ONCE(ane->pm.was_reset, false);
-	WRITE_ONCE(ane->recovery.hung, true);
-	WRITE_ONCE(ane->recovery.wedged, true);
-	queue_work(system_dfl_wq, &ane->recovery.event_work);
+	ane_recovery_set_wedged(ane, ANE_WEDGED);
+}
+
+static bool ane_recovery_is_hopeful(struct ane_device *ane)
+{
+	return time_before(jiffies, READ_ONCE(ane->recovery.hope_ends));
+}
+
+/* Whether a new job should fail at once, rather than wait for the engine. */
+bool ane_recovery_refuses_jobs(struct ane_device *ane)
+{
+	/* Pairs with the release in ane_recovery_set_wedged(). */
+	enum ane_health health = smp_load_acquire(&ane->recovery.health);
+
+	return health == ANE_WEDGED || (health == ANE_OVERDUE && !ane_recovery_is_hopeful(ane));
+}
+
+/* Others wait as long as they might have for any job. */
+static void ane_recovery_begin_waiting(struct ane_device *ane)
+{
+	struct ane_recovery *recovery = &ane->recovery;
+
+	dev_notice_ratelimited(ane->dev, "the engine is wedged until its firmware answers\n");
+
+	WRITE_ONCE(recovery->hope_ends, jiffies + msecs_to_jiffies(ANE_TIMEOUT_MAX_MS));
+	ane_recovery_set_wedged(ane, ANE_OVERDUE);
+	queue_delayed_work(system_dfl_wq, &recovery->overdue_work, 0);
+}
+
+/* The caller owns the engine. A firmware that runs holds the power itself. */
+static void ane_recovery_look_for_answer(struct ane_device *ane)
+{
+	int ret = ane->backend->catch_up(ane);
+
+	if (ret == -EINPROGRESS)
+		return;
+
+	trace_ane_recovery(ret);
+	if (ret) {
+		dev_err(ane->dev, "the engine is wedged: restart is turned off\n");
+		WRITE_ONCE(ane->recovery.health, ANE_WEDGED);
+	} else {
+		ane_recovery_succeed(ane);
+		dev_info_ratelimited(ane->dev, "the engine is no longer wedged\n");
+	}
+}
+
+/* Waits for an overdue answer while there is hope. Returns whether the engine is well. */
+bool ane_recovery_await(struct ane_device *ane)
+{
+	while (ane->recovery.health == ANE_OVERDUE && ane_recovery_is_hopeful(ane)) {
+		ane_recovery_look_for_answer(ane);
+		if (ane->recovery.health == ANE_OVERDUE)
+			fsleep(ANE_OVERDUE_POLL_MS * USEC_PER_MSEC);
+	}
+
+	return ane_is_healthy(ane);
+}
+
+static void ane_recovery_overdue_work(struct work_struct *work)
+{
+	struct ane_device *ane = container_of(work, struct ane_device, recovery.overdue_work.work);
+	unsigned int pause_ms = ane_recovery_is_hopeful(ane) ? ANE_OVERDUE_POLL_MS :
+							       ANE_HOPELESS_POLL_MS;
+
+	guard(ane_engine)(ane);
+
+	if (ane->recovery.health != ANE_OVERDUE || ane->gone)
+		return;
+
+	ane_recovery_look_for_answer(ane);
+	if (ane->recovery.health == ANE_OVERDUE)
+		queue_delayed_work(system_dfl_wq, &ane->recovery.overdue_work,
+				   msecs_to_jiffies(pause_ms));
 }
 
 /**
@@ -69,12 +165,18 @@ void ane_recover(struct ane_device *ane, struct ane_job *job, int error)
 	struct ane_dump *dump = ane_coredump_take(ane, job, error);
 	int ret;
 
-	ane->recovery.job = job ? ane_job_get(job) : NULL;
-	WRITE_ONCE(ane->recovery.hung, true);
+	if (job) {
+		ane->recovery.job = ane_job_get(job);
+		ane_vm_set_use(job->client->vm, ANE_VM_UNKNOWN);
+		ane_job_hold_outputs(job, true);
+	}
+	WRITE_ONCE(ane->recovery.health, ANE_RECOVERING);
 	WRITE_ONCE(ane->pm.was_reset, false);
 
 	ret = ane_recovery_attempt(ane);
-	if (ret)
+	if (ret == -EOPNOTSUPP && error == -ETIMEDOUT && ane->backend->catch_up)
+		ane_recovery_begin_waiting(ane);
+	else if (ret)
 		ane_recovery_wedge(ane, ret);
 
 	ane_coredump_publish(ane, dump);
@@ -106,7 +208,7 @@ int ane_recovery_reset(struct ane_device *ane)
 
 	if (!(ane->features & DRM_ANE_FEATURE_RECOVERY))
 		return -EOPNOTSUPP;
-	if (ane->recovery.hung)
+	if (!ane_is_healthy(ane))
 		return ane_recovery_revive(ane);
 	if (ane->backend->stop)
 		return ane_engine_stop(ane);
@@ -126,14 +228,14 @@ static void ane_recovery_revive_work(struct work_struct *work)
 
 	guard(ane_engine)(ane);
 
-	if (ane->recovery.hung && READ_ONCE(ane->pm.was_reset))
+	if (!ane_is_healthy(ane) && READ_ONCE(ane->pm.was_reset))
 		ane_recovery_revive(ane);
 }
 
 /* Called in atomic context each time that the engine loses its power. */
 void ane_recovery_saw_reset(struct ane_device *ane)
 {
-	if (READ_ONCE(ane->recovery.wedged) && !READ_ONCE(ane->recovery.futile))
+	if (ane_is_wedged(ane) && !READ_ONCE(ane->recovery.futile))
 		queue_work(system_freezable_wq, &ane->recovery.revive_work);
 }
 
@@ -156,17 +258,18 @@ void ane_recovery_init(struct ane_device *ane)
 {
 	struct ane_recovery *recovery = &ane->recovery;
 
+	INIT_DELAYED_WORK(&recovery->overdue_work, ane_recovery_overdue_work);
 	INIT_WORK(&recovery->revive_work, ane_recovery_revive_work);
 	INIT_WORK(&recovery->event_work, ane_recovery_event_work);
 
 	/* An earlier binding left the engine hung, with the DARTs' interrupt masked. */
-	recovery->hung = ane->iommu.inherited;
-	recovery->wedged = ane->iommu.inherited;
+	recovery->health = ane->iommu.inherited ? ANE_WEDGED : ANE_HEALTHY;
 	ane->dart.masked = ane->iommu.inherited;
 }
 
 void ane_recovery_fini(struct ane_device *ane)
 {
+	disable_delayed_work_sync(&ane->recovery.overdue_work);
 	disable_work_sync(&ane->recovery.revive_work);
 	disable_work_sync(&ane->recovery.event_work);
 }

@@ -9,23 +9,39 @@ struct ane_device;
 struct ane_job;
 
 /**
+ * enum ane_health - Whether the engine can run jobs
+ * @ANE_HEALTHY: It can.
+ * @ANE_RECOVERING: It has failed, and its owner is bringing it back.
+ * @ANE_OVERDUE: It is wedged, but only for want of an answer that may yet come.
+ * @ANE_WEDGED: Recovery has given up, until the power next goes off.
+ */
+enum ane_health {
+	ANE_HEALTHY,
+	ANE_RECOVERING,
+	ANE_OVERDUE,
+	ANE_WEDGED,
+};
+
+/**
  * struct ane_recovery - Hangs and faults
- * @hung: The engine failed and has not been brought back. Written by its owner.
- * @wedged: That, and recovery has given up for now. Written by its owner.
+ * @health: The engine's. Written by its owner.
  * @job: The job that it failed on, whose buffers it may still use. Belongs to
  *       its owner.
  * @futile: The engine did not come back from a power cycle, and nobody has used
  *          the device since. Without this, each attempt's power-off would start
  *          another.
+ * @hope_ends: Until this time, in jiffies, jobs wait for an overdue answer.
+ * @overdue_work: Looks for it.
  * @revive_work: Tries again after a later power-off.
  * @event_work: Tells user space of a wedge.
  * @count: Total of recoveries that worked.
  */
 struct ane_recovery {
-	bool hung;
-	bool wedged;
+	enum ane_health health;
 	struct ane_job *job;
 	bool futile;
+	unsigned long hope_ends;
+	struct delayed_work overdue_work;
 	struct work_struct revive_work;
 	struct work_struct event_work;
 	atomic64_t count;
@@ -35,6 +51,8 @@ void ane_recovery_init(struct ane_device *ane);
 void ane_recovery_fini(struct ane_device *ane);
 void ane_recover(struct ane_device *ane, struct ane_job *job, int error);
 void ane_recovery_wedge(struct ane_device *ane, int error);
+bool ane_recovery_refuses_jobs(struct ane_device *ane);
+bool ane_recovery_await(struct ane_device *ane);
 int ane_recovery_reset(struct ane_device *ane);
 void ane_recovery_saw_reset(struct ane_device *ane);
 void ane_recovery_rearm(struct ane_device *ane);

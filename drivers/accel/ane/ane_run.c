@@ -7,46 +7,48 @@
 
 #include "ane_client.h"
 #include "ane_device.h"
+#include "ane_gem.h"
 #include "ane_job.h"
 
-#define ANE_RUN_FLAGS		(DRM_ANE_RUN_WAIT | DRM_ANE_RUN_NONBLOCK)
+#define ANE_RUN_FLAGS		(DRM_ANE_RUN_WAIT | DRM_ANE_RUN_NONBLOCK | DRM_ANE_RUN_CHECK_INPUTS)
 #define ANE_ACCESS_FLAGS	(DRM_ANE_ACCESS_READ | DRM_ANE_ACCESS_WRITE)
 
 static int ane_run_bind(struct ane_job *job, struct drm_file *file,
 			const struct drm_ane_binding *arg)
 {
-	struct ane_binding *binding;
+	struct ane_mapping *mapping;
 
 	if (arg->pad || !arg->access || arg->access & ~ANE_ACCESS_FLAGS ||
-	    arg->index >= ANE_TILE_COUNT || !(job->program->declared & BIT(arg->index)))
+	    arg->index >= ANE_TILE_COUNT ||
+	    !(job->program->declared & ~job->bound & BIT(arg->index)))
 		return -EINVAL;
 
-	binding = &job->bindings[arg->index];
-	if (binding->mapping)
-		return -EINVAL;
-
-	binding->mapping = ane_gem_lookup(file, arg->handle);
-	if (!binding->mapping)
+	mapping = ane_gem_lookup(file, arg->handle);
+	if (!mapping)
 		return -ENOENT;
+	ane_job_bind(job, arg->index, mapping, arg->offset, 0);
 
 	if (!IS_ALIGNED(arg->offset, job->client->ane->backend->tile_align) ||
-	    !ane_mapping_holds(binding->mapping, arg->offset, 0))
+	    !ane_mapping_holds(mapping, arg->offset, 0))
 		return -EINVAL;
+	if (!(arg->access & DRM_ANE_ACCESS_WRITE))
+		return 0;
 
-	binding->offset = arg->offset;
-	binding->write = arg->access & DRM_ANE_ACCESS_WRITE;
-
-	return binding->write && !binding->mapping->writable ? -EACCES : 0;
+	job->writable |= BIT(arg->index);
+	return mapping->writable ? 0 : -EACCES;
 }
 
-static bool ane_run_satisfies(const struct ane_job *job, const struct drm_ane_tile *tile)
+static bool ane_run_fit_tile(struct ane_job *job, const struct drm_ane_tile *tile)
 {
-	const struct ane_binding *binding = &job->bindings[tile->index];
-	bool written = tile->role != DRM_ANE_TILE_INPUT ||
-		       job->program->chain.written & BIT(tile->index);
+	struct ane_binding *binding = &job->bindings[tile->index];
 
-	return binding->mapping && (binding->write || !written) &&
-	       ane_mapping_holds(binding->mapping, binding->offset, tile->size);
+	binding->size = tile->size;
+	if (tile->role == DRM_ANE_TILE_INPUT)
+		job->inputs |= BIT(tile->index);
+	else
+		job->outputs |= BIT(tile->index);
+
+	return ane_mapping_holds(binding->mapping, binding->offset, tile->size);
 }
 
 static int ane_run_bind_all(struct ane_job *job, struct drm_file *file,
@@ -67,17 +69,18 @@ static int ane_run_bind_all(struct ane_job *job, struct drm_file *file,
 	}
 
 	for (u32 i = 0; i < program->tile_count; i++) {
-		if (!ane_run_satisfies(job, &program->tiles[i]))
+		if (!ane_run_fit_tile(job, &program->tiles[i]))
 			return -EINVAL;
 	}
 
-	job->bindings[ANE_TILE_CONSTANTS] = (struct ane_binding){
-		.mapping = ane_mapping_get(program->constants),
-		.offset = program->constants_offset,
-		.write = program->chain.written & BIT(ANE_TILE_CONSTANTS),
-	};
+	if (program->constants) {
+		ane_job_bind(job, ANE_TILE_CONSTANTS, ane_mapping_get(program->constants),
+			     program->constants_offset, program->constants_size);
+		job->inputs |= BIT(ANE_TILE_CONSTANTS);
+		job->writable |= program->chain.written & BIT(ANE_TILE_CONSTANTS);
+	}
 
-	return 0;
+	return (job->outputs | program->chain.written) & ~job->writable ? -EINVAL : 0;
 }
 
 int ane_run_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
@@ -86,6 +89,8 @@ int ane_run_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 	struct drm_ane_run *args = data;
 
 	if (args->pad || args->flags & ~ANE_RUN_FLAGS)
+		return -EINVAL;
+	if (args->timeout_ms > ANE_TIMEOUT_MAX_MS && args->timeout_ms > READ_ONCE(ane_timeout_ms))
 		return -EINVAL;
 
 	struct ane_program *program __free(ane_program_put) =
@@ -97,7 +102,9 @@ int ane_run_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 	if (IS_ERR(job))
 		return PTR_ERR(job);
 
+	job->check_inputs = args->flags & DRM_ANE_RUN_CHECK_INPUTS;
+
 	return ane_run_bind_all(job, file, &args->bindings) ?:
 	       ane_syncs_init(&job->syncs, file, args) ?:
-	       ane_job_submit(job, args->flags);
+	       ane_queue_submit(job, args->flags);
 }

@@ -9,6 +9,7 @@
 
 #include "ane_client.h"
 #include "ane_device.h"
+#include "ane_gem.h"
 #include "ane_job.h"
 
 static bool ane_submit_well_formed(const struct drm_ane_submit *args)
@@ -54,40 +55,44 @@ static void ane_submit_copy_chain(struct ane_program *program, const struct drm_
 		    size - args->td_size);
 }
 
+/* The call gives no sizes, so a tile is the rest of its buffer. */
+static void ane_submit_bind_tile(struct ane_job *job, unsigned int tile,
+				 struct ane_mapping *mapping, u32 offset)
+{
+	ane_job_bind(job, tile, mapping, offset, ane_mapping_size(mapping) - offset);
+	if (mapping->writable)
+		job->writable |= BIT(tile);
+}
+
 static int ane_submit_bind(struct ane_job *job, struct drm_file *file,
 			   const struct drm_ane_submit *args, struct ane_mapping *tasks)
 {
-	u32 bound = BIT(ANE_TILE_CHAIN) | BIT(ANE_TILE_CONSTANTS);
-	u32 writable = tasks->writable ? BIT(ANE_TILE_CONSTANTS) : 0;
+	const struct ane_chain *chain = &job->program->chain;
 	int ret;
 
-	job->bindings[ANE_TILE_CONSTANTS] = (struct ane_binding){
-		.mapping = ane_mapping_get(tasks),
-		.offset = round_up(args->tsk_size, ANE_CMD_GRAN),
-		.write = tasks->writable,
-	};
+	ane_submit_bind_tile(job, ANE_TILE_CONSTANTS, ane_mapping_get(tasks),
+			     round_up(args->tsk_size, ANE_CMD_GRAN));
 
 	for (unsigned int i = ANE_TILE_CONSTANTS + 1; i < ANE_TILE_COUNT; i++) {
-		struct ane_binding *binding = &job->bindings[i];
+		struct ane_mapping *mapping;
 
 		if (!args->handles[i])
 			continue;
 
-		binding->mapping = ane_gem_lookup(file, args->handles[i]);
-		if (!binding->mapping)
+		mapping = ane_gem_lookup(file, args->handles[i]);
+		if (!mapping)
 			return -EINVAL;
-
-		binding->write = binding->mapping->writable;
-		bound |= BIT(i);
-		if (binding->write)
-			writable |= BIT(i);
+		ane_submit_bind_tile(job, i, mapping, 0);
 	}
 
-	ret = ane_program_check(job->program, bound);
+	ret = ane_program_check(job->program, job->bound);
 	if (ret)
 		return ret;
 
-	return job->program->chain.written & ~writable ? -EACCES : 0;
+	job->outputs = chain->written & ~BIT(ANE_TILE_CONSTANTS);
+	job->inputs = chain->used & ~job->outputs & ~BIT(ANE_TILE_CHAIN);
+
+	return chain->written & ~job->writable ? -EACCES : 0;
 }
 
 /* As the tested drivers do, and with their risk: what runs may differ from what was checked. */
@@ -139,7 +144,7 @@ int ane_submit_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 			ane_submit_bypass_copy(job, first, tasks);
 
 		/* After an error the engine may still be reading the chain. */
-		ret = ane_job_submit(job, DRM_ANE_RUN_WAIT);
+		ret = ane_queue_submit(job, DRM_ANE_RUN_WAIT);
 		if (ret)
 			return ret;
 	}

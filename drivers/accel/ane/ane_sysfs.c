@@ -26,7 +26,7 @@ static ssize_t wedged_show(struct device *dev, struct device_attribute *attr, ch
 {
 	struct ane_device *ane = dev_get_drvdata(dev);
 
-	return sysfs_emit(buf, "%d\n", READ_ONCE(ane->recovery.wedged));
+	return sysfs_emit(buf, "%d\n", ane_is_wedged(ane));
 }
 static DEVICE_ATTR_RO(wedged);
 

@@ -23,12 +23,18 @@ static struct ane_vm *ane_vm_create(struct ane_device *ane)
 	if (IS_ERR(vm->domain))
 		return ERR_CAST(vm->domain);
 
+	if (!vm->domain->ops->map_pages || !vm->domain->ops->unmap_pages) {
+		dev_err_once(ane->dev, "this kernel's apple-dart is newer than the driver\n");
+		iommu_domain_free(vm->domain);
+		return ERR_PTR(-EOPNOTSUPP);
+	}
+
 	kref_init(&vm->ref);
 	vm->ane = ane;
-	mutex_init(&vm->lock);
+	spin_lock_init(&vm->lock);
 	drm_mm_init(&vm->mm, ANE_VM_START, ANE_VM_END - ANE_VM_START);
 
-	scoped_guard(mutex, &ane->iommu.lock)
+	scoped_guard(spinlock, &ane->iommu.lock)
 		list_add_tail(&vm->link, &ane->iommu.vms);
 
 	return_ptr(vm);
@@ -48,12 +54,11 @@ static void ane_vm_release(struct kref *ref)
 {
 	struct ane_vm *vm = container_of(ref, struct ane_vm, ref);
 
-	scoped_guard(mutex, &vm->ane->iommu.lock)
+	scoped_guard(spinlock, &vm->ane->iommu.lock)
 		list_del(&vm->link);
 
 	drm_mm_takedown(&vm->mm);
 	iommu_domain_free(vm->domain);
-	mutex_destroy(&vm->lock);
 	kfree(vm);
 }
 
@@ -66,7 +71,7 @@ int ane_vm_reserve(struct ane_vm *vm, struct drm_mm_node *node, size_t size, boo
 {
 	u64 border = vm->ane->backend->client_end;
 
-	guard(mutex)(&vm->lock);
+	guard(spinlock_bh)(&vm->lock);
 
 	return drm_mm_insert_node_in_range(&vm->mm, node, size, 0, 0,
 					   firmware ? border : ANE_VM_START,
@@ -75,9 +80,98 @@ int ane_vm_reserve(struct ane_vm *vm, struct drm_mm_node *node, size_t size, boo
 
 void ane_vm_unreserve(struct ane_vm *vm, struct drm_mm_node *node)
 {
-	guard(mutex)(&vm->lock);
+	guard(spinlock_bh)(&vm->lock);
 
 	drm_mm_remove_node(node);
+}
+
+/* The caller must flush or commit before the pages are freed. */
+void ane_vm_unmap(struct ane_vm *vm, u64 address, size_t size)
+{
+	struct iommu_iotlb_gather unused;
+	size_t done;
+
+	iommu_iotlb_gather_init(&unused);
+	for (; size; address += done, size -= done) {
+		done = vm->domain->ops->unmap_pages(vm->domain, address, PAGE_SIZE,
+						    size >> PAGE_SHIFT, &unused);
+		if (WARN_ON_ONCE(!done))
+			return;
+	}
+}
+
+/*
+ * Maps all of the pages or none. The caller must flush or commit either way.
+ *
+ * iommu_map() always flushes, and apple-dart then flushes the live DARTs even for
+ * a domain that is not attached, in the middle of another client's job. The core
+ * exports no way to map without that, so these two use the domain's operations.
+ */
+int ane_vm_map(struct ane_vm *vm, u64 address, struct page **pages, size_t count, int prot,
+	       gfp_t gfp)
+{
+	size_t done = 0;
+
+	while (done < count) {
+		unsigned long pfn = page_to_pfn(pages[done]);
+		size_t run = 1, mapped = 0;
+		int ret;
+
+		while (done + run < count && page_to_pfn(pages[done + run]) == pfn + run)
+			run++;
+
+		ret = vm->domain->ops->map_pages(vm->domain, address + (done << PAGE_SHIFT),
+						 PFN_PHYS(pfn), PAGE_SIZE, run, prot, gfp, &mapped);
+		done += mapped >> PAGE_SHIFT;
+		if (ret) {
+			ane_vm_unmap(vm, address, done << PAGE_SHIFT);
+			return ret;
+		}
+	}
+
+	return 0;
+}
+
+/* The caller holds the power, so the DARTs are awake and this does not sleep. */
+void ane_vm_flush(struct ane_vm *vm)
+{
+	iommu_flush_iotlb_all(vm->domain);
+}
+
+/* Makes sure that the engine does not go by the page table as it was. May sleep. */
+void ane_vm_commit(struct ane_vm *vm)
+{
+	scoped_guard(spinlock_bh, &vm->lock) {
+		switch (vm->use) {
+		case ANE_VM_IDLE:
+			vm->stale = true;
+			return;
+		case ANE_VM_RUNNING:
+			/* The job can't end, and let another client's start, while we hold this. */
+			ane_vm_flush(vm);
+			return;
+		case ANE_VM_UNKNOWN:
+			break;
+		}
+	}
+
+	guard(ane_pm)(vm->ane);
+	ane_vm_flush(vm);
+}
+
+/* The caller owns the engine and holds its power, and the space is attached. */
+void ane_vm_set_use(struct ane_vm *vm, enum ane_vm_use use)
+{
+	if (vm == vm->ane->iommu.shared)
+		return;
+
+	guard(spinlock_bh)(&vm->lock);
+
+	vm->use = use;
+	if (use == ANE_VM_RUNNING && vm->stale) {
+		ane_vm_flush(vm);
+		vm->stale = false;
+	}
 }
 
 static void ane_vm_detach(struct ane_iommu *iommu)
@@ -102,6 +196,10 @@ int ane_vm_attach(struct ane_vm *vm)
 	if (likely(iommu->attached == vm))
 		return 0;
 
+	/* Attaching flushes. */
+	scoped_guard(spinlock_bh, &vm->lock)
+		vm->stale = false;
+
 	ane_vm_detach(iommu);
 	ret = iommu_attach_group(vm->domain, iommu->group);
 	if (ret)
@@ -116,7 +214,7 @@ void ane_iommu_init(struct ane_device *ane)
 {
 	struct ane_iommu *iommu = &ane->iommu;
 
-	mutex_init(&iommu->lock);
+	spin_lock_init(&iommu->lock);
 	INIT_LIST_HEAD(&iommu->vms);
 	iommu->group = ane->dev->iommu_group;
 	iommu->inherited = iommu_group_dma_owner_claimed(iommu->group);
@@ -125,8 +223,6 @@ void ane_iommu_init(struct ane_device *ane)
 /* As the owner we park on the blocked domain between clients, which halves a switch. */
 static int ane_iommu_take_ownership(struct ane_device *ane)
 {
-	WRITE_ONCE(ane->iommu.default_domain, iommu_get_domain_for_dev(ane->dev));
-
 	return iommu_device_claim_dma_owner(ane->dev, ane->dev);
 }
 
@@ -141,7 +237,7 @@ int ane_iommu_claim(struct ane_device *ane)
 	struct ane_vm *vm;
 	int ret;
 
-	if (!(ane->features & DRM_ANE_FEATURE_ISOLATION)) {
+	if (ane->backend->map_per_job || ane_bringup) {
 		vm = ane_vm_create(ane);
 		if (IS_ERR(vm))
 			return PTR_ERR(vm);
@@ -149,6 +245,7 @@ int ane_iommu_claim(struct ane_device *ane)
 		ret = drmm_add_action_or_reset(&ane->drm, ane_iommu_put_shared, vm);
 		if (ret)
 			return ret;
+		vm->use = ANE_VM_UNKNOWN;
 		ane->iommu.shared = vm;
 	}
 

@@ -4,7 +4,7 @@
 
 #include <linux/kref.h>
 #include <linux/list.h>
-#include <linux/mutex.h>
+#include <linux/spinlock.h>
 
 #include <drm/drm_mm.h>
 
@@ -13,6 +13,19 @@
 #define ANE_VM_END	(SZ_4G - PAGE_SIZE)
 
 struct ane_device;
+struct page;
+
+/**
+ * enum ane_vm_use - Whether the engine is using an address space
+ * @ANE_VM_IDLE: It is not, so a stale TLB does no harm until the next job.
+ * @ANE_VM_RUNNING: A job runs in it, and holds the power.
+ * @ANE_VM_UNKNOWN: It may be: the space is shared, or its job has failed.
+ */
+enum ane_vm_use {
+	ANE_VM_IDLE,
+	ANE_VM_RUNNING,
+	ANE_VM_UNKNOWN,
+};
 
 /**
  * struct ane_vm - An address space
@@ -20,23 +33,25 @@ struct ane_device;
  * @ane: The device.
  * @link: In &ane_iommu.vms.
  * @domain: Its page table.
- * @lock: Guards @mm.
+ * @lock: Guards what follows.
  * @mm: Hands out addresses.
+ * @use: What the engine does with it.
+ * @stale: The page table has changed since the TLBs were last flushed.
  */
 struct ane_vm {
 	struct kref ref;
 	struct ane_device *ane;
 	struct list_head link;
 	struct iommu_domain *domain;
-	struct mutex lock; /* guards mm */
+	spinlock_t lock; /* guards what follows */
 	struct drm_mm mm;
+	enum ane_vm_use use;
+	bool stale;
 };
 
 /**
  * struct ane_iommu - The engine's hold on its DARTs
  * @group: The three DARTs together.
- * @default_domain: Where the DMA API maps foreign buffers. Never attached. NULL
- *                  while @inherited.
  * @inherited: An earlier binding left a hung job's address space attached.
  * @shared: The only address space, where clients are not isolated.
  * @attached: The one that the DARTs use. Belongs to the engine's owner.
@@ -45,11 +60,10 @@ struct ane_vm {
  */
 struct ane_iommu {
 	struct iommu_group *group;
-	struct iommu_domain *default_domain;
 	bool inherited;
 	struct ane_vm *shared;
 	struct ane_vm *attached;
-	struct mutex lock; /* guards vms */
+	spinlock_t lock; /* guards vms */
 	struct list_head vms;
 };
 
@@ -64,5 +78,11 @@ void ane_vm_put(struct ane_vm *vm);
 int ane_vm_attach(struct ane_vm *vm);
 int ane_vm_reserve(struct ane_vm *vm, struct drm_mm_node *node, size_t size, bool firmware);
 void ane_vm_unreserve(struct ane_vm *vm, struct drm_mm_node *node);
+int ane_vm_map(struct ane_vm *vm, u64 address, struct page **pages, size_t count, int prot,
+	       gfp_t gfp);
+void ane_vm_unmap(struct ane_vm *vm, u64 address, size_t size);
+void ane_vm_flush(struct ane_vm *vm);
+void ane_vm_commit(struct ane_vm *vm);
+void ane_vm_set_use(struct ane_vm *vm, enum ane_vm_use use);
 
 #endif

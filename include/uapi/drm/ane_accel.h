@@ -74,12 +74,12 @@ extern "C" {
  *
  * - %DRM_IOCTL_ANE_BO_GET_ERROR.
  * - A job whose input is spoilt is cancelled, which spoils its own outputs.
- * - For a buffer that this driver exported, DMA_BUF_IOCTL_SYNC fails with the
- *   job's error when it starts an access that only reads. Ending an access that
- *   only writes makes the whole buffer good.
+ * - For a buffer that this driver exported, DMA_BUF_IOCTL_SYNC fails with EIO
+ *   when it starts an access that only reads. Ending an access that only writes
+ *   makes the whole buffer good.
  *
- * A buffer tells 8 spoilt ranges apart. Beyond that the nearest two are joined,
- * with the bytes between them.
+ * A buffer tells 1,024 spoilt ranges apart. Beyond that the nearest two are
+ * joined, with the bytes between them.
  */
 
 #define ANE_TILE_COUNT			0x20
@@ -278,7 +278,9 @@ struct drm_ane_limits {
 /**
  * enum drm_ane_state_flag - Bits of &drm_ane_state.flags
  * @DRM_ANE_STATE_POWERED: The driver holds the engine's power on.
- * @DRM_ANE_STATE_WEDGED: Recovery failed, and jobs fail with ECANCELED.
+ * @DRM_ANE_STATE_WEDGED: Recovery failed, and jobs fail with ECANCELED. If a
+ *                        firmware that can't be restarted is only overdue, they
+ *                        first wait up to 10 s for it, and its answer clears this.
  * @DRM_ANE_STATE_FIRMWARE: The firmware is running.
  */
 enum drm_ane_state_flag {
@@ -438,7 +440,7 @@ struct drm_ane_sync {
  * @DRM_ANE_RUN_WAIT: Return when the job has ended, with its error. Only a fatal
  *                    signal ends that wait.
  * @DRM_ANE_RUN_NONBLOCK: Fail with EBUSY rather than wait for room in the file's
- *                        queue.
+ *                        queue, or for the system to wake from sleep.
  * @DRM_ANE_RUN_CHECK_INPUTS: The caller reports its writes with
  *                            %DRM_IOCTL_ANE_BO_SET_ERROR, so any spoilt input
  *                            cancels the job. Without this the CPU may have

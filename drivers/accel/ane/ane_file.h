@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+#ifndef ANE_FILE_H
+#define ANE_FILE_H
+
+struct drm_device;
+struct drm_file;
+struct drm_printer;
+
+int ane_file_open(struct drm_device *drm, struct drm_file *file);
+void ane_file_close(struct drm_device *drm, struct drm_file *file);
+void ane_file_show_fdinfo(struct drm_printer *p, struct drm_file *file);
+
+#endif
