@@ -23,7 +23,7 @@
  *             @unbounded_task, in words that follow "task N".
  * @reach: M2: returns the size that each tile must have. Reads may go on into the
  *         spare page that follows every buffer, but what they bring is not used.
- *         A task whose words are not understood adds nothing.
+ *         An access that is not understood adds nothing.
  * @reach_task: M2: returns the task that needs that size.
  */
 struct ane_chain {

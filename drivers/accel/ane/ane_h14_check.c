@@ -1,38 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
  * The check of an M2 task stream. A stream that is cut short, or whose tasks ask
- * for the wrong events, stalls the firmware for every client.
+ * for the wrong events, stalls the firmware for every client, so nobody may load
+ * one. Each task of a good stream is then bounded.
  */
 
 #include <linux/align.h>
 #include <linux/array_size.h>
-#include <linux/bitfield.h>
 #include <linux/bitops.h>
+#include <linux/string.h>
 
-#include "ane_chain.h"
+#include "ane_h14_task.h"
 
 #define STREAM_PREFIX_WORDS	(ANE_H14_FIRST_TASK / sizeof(u32))
-#define TASK_ALIGN_WORDS	4
-
-/* Words of a task's header */
-#define TASK_ID			0
-#define   TASK_ID_WORDS		GENMASK(26, 16)
-#define TASK_EVENTS		2
-#define   TASK_EVENTS_FIRST	0x08
-#define   TASK_EVENTS_LAST	0x22
-#define TASK_FLAGS		7
-#define   TASK_FLAGS_EXTRA_WORD	GENMASK(1, 0)
-#define TASK_HEADER_WORDS	8
-
-#define RECORD_REGISTER		GENMASK(14, 0)
-#define RECORD_SCATTER		BIT(31)
-#define   RECORD_MASK		GENMASK(30, 15)
-#define RECORD_EXTRA_VALUES	GENMASK(20, 15)
-#define RECORD_ADDRESS		BIT(29)
-#define   RECORD_TILE		GENMASK(28, 23)
-
-#define REG_DESTINATION		0x1508
-#define TILE_LIMIT		32
 
 static const bool ane_h14_pages[] = {
 	[0x0000 / ANE_REGISTER_PAGE] = true,	/* common */
@@ -54,26 +34,51 @@ static bool ane_h14_in_datapath(u32 address, u32 size)
 	       ane_h14_pages[address / ANE_REGISTER_PAGE];
 }
 
-static const char *ane_h14_check_address(struct ane_chain *chain, u32 head, u32 address, u32 size)
+static const char *ane_h14_check_tile(struct ane_chain *chain, u32 head, u32 address, u32 size)
 {
 	u32 tile = FIELD_GET(RECORD_TILE, head);
 
 	if (!tile)
 		return "names the chain";
-	if (tile >= TILE_LIMIT)
+	if (tile >= ANE_CHAIN_TILES)
 		return "names a tile that can't be bound";
 
 	chain->used |= BIT(tile);
-	if (address <= REG_DESTINATION && REG_DESTINATION < address + size)
+	if (!ane_h14_is_read_address(address, size / sizeof(u32)))
 		chain->written |= BIT(tile);
 
 	return NULL;
+}
+
+static void ane_h14_note_unbounded(struct ane_chain *chain, const char *why)
+{
+	if (why && !chain->unbounded) {
+		chain->unbounded = why;
+		chain->unbounded_task = chain->bad_task;
+	}
+}
+
+static void ane_h14_check_bounds(struct ane_chain *chain, const struct ane_h14_task *task,
+				 const u32 *header)
+{
+	const char *why = ane_h14_task_vet(task, header);
+
+	if (!why)
+		why = ane_h14_bound(task, chain, chain->bad_task);
+	if (!why)
+		why = ane_h14_foresee_hang(task);
+
+	ane_h14_note_unbounded(chain, why);
 }
 
 static const char *ane_h14_check_records(struct ane_chain *chain, const u32 *words, u32 count)
 {
 	bool extra = (words[TASK_FLAGS] & TASK_FLAGS_EXTRA_WORD) == TASK_FLAGS_EXTRA_WORD;
 	u32 at = TASK_HEADER_WORDS + extra;
+	const char *unknown = NULL;
+	struct ane_h14_task task;
+
+	ane_h14_task_reset(&task);
 
 	while (at < count) {
 		u32 head = words[at];
@@ -86,17 +91,27 @@ static const char *ane_h14_check_records(struct ane_chain *chain, const u32 *wor
 			values = 1 + hweight32(head & RECORD_MASK);
 			size = (1 + fls(FIELD_GET(RECORD_MASK, head))) * sizeof(u32);
 		} else if (head & RECORD_ADDRESS) {
-			fault = ane_h14_check_address(chain, head, address, size);
+			fault = ane_h14_check_tile(chain, head, address, size);
 		}
 		if (fault)
 			return fault;
 		if (!ane_h14_in_datapath(address, size))
 			return "writes outside the datapath's registers";
 
+		if (!unknown && at + values < count)
+			unknown = ane_h14_task_apply(&task, words + at);
 		at += 1 + values;
 	}
 
-	return at == count ? NULL : "ends inside its header or a record";
+	if (at != count)
+		return "ends inside its header or a record";
+
+	if (unknown)
+		ane_h14_note_unbounded(chain, unknown);
+	else
+		ane_h14_check_bounds(chain, &task, words);
+
+	return NULL;
 }
 
 static const char *ane_h14_check_task(struct ane_chain *chain, u32 at, u32 *end)
@@ -133,6 +148,10 @@ const char *ane_h14_check(struct ane_chain *chain)
 	chain->used = 0;
 	chain->written = 0;
 	chain->bad_task = 0;
+	chain->unbounded = NULL;
+	chain->unbounded_task = 0;
+	memset(chain->reach, 0, sizeof(chain->reach));
+	memset(chain->reach_task, 0, sizeof(chain->reach_task));
 
 	if (chain->first_size)
 		return "has a size given, which this format does not need";

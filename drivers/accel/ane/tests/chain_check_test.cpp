@@ -34,6 +34,10 @@ void expectPasses(const ane::Program &program)
 	const Verdict verdict = check(raw);
 
 	EXPECT_EQ(verdict.fault, "");
+	EXPECT_EQ(verdict.unbounded, "") << "task " << verdict.unboundedTask;
+	EXPECT_LE(verdict.reach[1], program.constantsSize());
+	for (const auto &tile : program.tiles())
+		EXPECT_LE(verdict.reach.at(tile.index), tile.size);
 	for (const auto &output : program.outputs())
 		EXPECT_TRUE(verdict.written >> output.index & 1);
 	for (const auto &input : program.inputs())

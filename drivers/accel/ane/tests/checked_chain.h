@@ -3,6 +3,7 @@
 
 #include <ane/task.h>
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -24,10 +25,24 @@ struct Verdict {
 	uint32_t badTask = 0;
 	uint32_t used = 0;
 	uint32_t written = 0;
+	/// H14. Empty if every task is bounded.
+	std::string unbounded;
+	uint32_t unboundedTask = 0;
+	std::array<uint64_t, 32> reach{};
+	std::array<uint32_t, 32> reachTask{};
 };
 
 /// Runs the driver's check, which also prepares the words for the engine.
 Verdict check(RawChain &chain);
+
+/// The driver's program that wipes an M2, and the size of each of its tiles.
+struct Wipe {
+	Wipe();
+
+	RawChain chain;
+	std::vector<std::byte> constants;
+	std::array<uint64_t, 32> sizes{};
+};
 
 /// A fuzzer's input is these three words, then the chain.
 struct FuzzHeader {

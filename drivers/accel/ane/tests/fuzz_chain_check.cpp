@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 // Besides not crashing, the check must be right: a chain that it passes is replayed here, register
-// write by register write, as the engine would fetch it.
-#include "checked_chain.h"
+// write by register write, as the engine would fetch it. An M2 chain that it finds bounded also
+// runs in the datapath, where it must stay within the bounds.
+#include "watched_engine.h"
 
 #include <algorithm>
 #include <cstdlib>
@@ -105,6 +106,15 @@ void replayH14(const RawChain &chain, const Verdict &verdict)
 		require(at == end);
 	}
 	require(end == chain.words.size() && tasks == chain.count);
+
+	// No tile is larger, so the driver refuses the rest.
+	if (!verdict.unbounded.empty() || std::ranges::max(verdict.reach) > 1U << 31)
+		return;
+
+	constexpr double workLimit = 0x10000;
+	WatchedEngine engine(workLimit);
+	engine.soil(chain.words.back());
+	require(engine.run(chain, verdict).trespass.empty());
 }
 
 } // namespace
