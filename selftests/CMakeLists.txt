@@ -16,7 +16,8 @@ add_library(ane_test_support STATIC
 	support/job.cpp
 	support/model.cpp
 	support/process.cpp
-	support/system.cpp)
+	support/system.cpp
+	support/users.cpp)
 target_include_directories(ane_test_support PUBLIC
 	. ${PROJECT_SOURCE_DIR}/include/uapi ${PROJECT_SOURCE_DIR}/model/include)
 target_include_directories(ane_test_support SYSTEM PUBLIC ${LIBDRM_INCLUDE_DIRS})

@@ -59,18 +59,32 @@ Workload altered(const Workload &original, const std::function<void(ProgramParts
 	return result;
 }
 
+Workload unbounded(const Workload &original)
+{
+	return altered(original, [](ProgramParts &parts) {
+		for (size_t task = 0; task < parts.chain.taskCount(); task++)
+			if (generation() == Generation::H14)
+				parts.chain.patch(task, Field::DebugExceptions, 1);
+	});
+}
+
 Workload hanging()
 {
 	return altered(workload("add"),
 		       [](ProgramParts &parts) { parts.chain.patch(0, Field::Cin, 0); });
 }
 
-Workload aimed(Port port, uint32_t offset)
+Workload displaced(Port port, uint32_t offset)
 {
 	const Field field = port == Port::Destination ? Field::DstOffset : Field::Src1Offset;
 
 	return altered(workload("add"),
 		       [&](ProgramParts &parts) { parts.chain.patch(0, field, offset); });
+}
+
+Workload aimed(Port port, uint32_t offset)
+{
+	return unbounded(displaced(port, offset));
 }
 
 Job::Job(const Client &client, Workload workload)

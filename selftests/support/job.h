@@ -24,9 +24,15 @@ Workload longChain(uint32_t tasks);
 /// @p original with other tasks or tiles, and the same expected answer.
 Workload altered(const Workload &original, const std::function<void(ProgramParts &)> &change);
 
-/// An addition that never finishes.
+/// @p original with a bit that the model ignores but an M2's check does not know, so that it takes
+/// CAP_SYS_RAWIO and may reach anywhere. Unchanged on an M1.
+Workload unbounded(const Workload &original);
+
+/// An addition that never finishes. On an M2 it takes CAP_SYS_RAWIO.
 Workload hanging();
 /// An addition whose first source, or whose destination, is @p offset bytes into its tile.
+Workload displaced(Port port, uint32_t offset);
+/// The same, unbounded.
 Workload aimed(Port port, uint32_t offset);
 /// An offset that takes a task beyond all that a test maps.
 constexpr uint32_t nowhere = 0x1800'0000;
