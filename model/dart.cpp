@@ -169,6 +169,8 @@ DartEvent Dart::command(uint32_t value)
 	}
 
 	machine_.counter(ANE_COUNTER_TLB_FLUSHES)++;
+	if (machine_.busy())
+		machine_.counter(ANE_COUNTER_TLB_FLUSHES_IN_JOBS)++;
 	if (!ours)
 		return DartEvent::None;
 

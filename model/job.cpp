@@ -2,6 +2,7 @@
 #include "job.h"
 
 #include <algorithm>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -48,7 +49,10 @@ Job::Job(Machine &machine, Darts &darts, uint64_t start, uint32_t tasks)
 			hangAt_ = task;
 		else if (takeOne(settings.faultJobs))
 			faultAt_ = task;
+		else
+			faultsAtEnd_ = takeOne(settings.faultAtEnd);
 
+		duration_ += std::exchange(settings.lateFinishUs, 0) * microsecond;
 		if (settings.hold && !takeOne(settings.release))
 			state_ = State::Held;
 	}
@@ -81,6 +85,10 @@ bool Job::beginTask()
 	machine_.freezeTime();
 	if (faultAt_ == task_)
 		dma_.injectFault();
+	if (endsInFault()) {
+		dma_.injectFault();
+		dma_.ignoreFaults();
+	}
 	if (hangAt_ != task_)
 		return true;
 

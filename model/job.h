@@ -16,6 +16,10 @@ public:
 		Held,
 		/// Waiting for room for its events.
 		Blocked,
+		/// Waiting for a drain to begin.
+		Paused,
+		/// About to end in a fault, and waiting for the worst moment.
+		Poised,
 		Hung,
 		Faulted,
 		/// Aborted, or lost its power. It will never go on, but the engine is not idle.
@@ -29,6 +33,8 @@ public:
 	uint64_t start() const { return start_; }
 	uint32_t task() const { return task_; }
 	uint32_t tasksLeft() const { return tasks_ - task_; }
+	/// Whether the present task is the last, and will fault but finish.
+	bool endsInFault() const { return faultsAtEnd_ && tasksLeft() == 1; }
 
 	/// When the present task is to take effect, or never. After the last, the job's end.
 	uint64_t due() const;
@@ -65,6 +71,7 @@ private:
 	uint32_t task_ = 0;
 	std::optional<uint32_t> hangAt_;
 	std::optional<uint32_t> faultAt_;
+	bool faultsAtEnd_ = false;
 };
 
 } // namespace ane::model

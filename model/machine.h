@@ -61,6 +61,7 @@ public:
 
 	void startBusy(uint64_t time);
 	void endBusy(uint64_t time);
+	bool busy() const { return busySince_.has_value(); }
 	uint64_t busyTime() const;
 
 private:

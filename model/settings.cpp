@@ -145,10 +145,13 @@ const std::vector<Option> &options()
 		{ "fuses", number(&S::fuses, 0, 0x7f), Use::AtStart },
 		{ "hang_jobs", number(&S::hangJobs), Use::Injection },
 		{ "fault_jobs", number(&S::faultJobs), Use::Injection },
+		{ "fault_at_end", number(&S::faultAtEnd), Use::Injection },
+		{ "late_finish_us", number(&S::lateFinishUs, 0, hourUs), Use::Injection },
 		{ "inject_at", number(&S::injectAt), Use::Injection },
 		{ "inject_tasks", number(&S::injectTasks), Use::Injection },
 		{ "resume", choice(&S::resume), Use::Injection },
 		{ "flood_events", number(&S::floodEvents, 0, 1'000'000), Use::Injection },
+		{ "pause_at", number(&S::pauseAt), Use::Injection },
 		{ "hold", choice(&S::hold), Use::Injection },
 		{ "release", number(&S::release), Use::Injection },
 		{ "stick_on", text(&S::stickOn, labels), Use::Injection },
@@ -156,6 +159,8 @@ const std::vector<Option> &options()
 		{ "retain_hang", choice(&S::retainHang), Use::Injection },
 		{ "firmware_fault", choice(&S::firmwareFault, faults), Use::Injection },
 		{ "firmware_fault_at", choice(&S::firmwareFaultAt, commands), Use::Injection },
+		{ "late_reply_us", number(&S::lateReplyUs, 0, hourUs), Use::Injection },
+		{ "late_reply_at", choice(&S::lateReplyAt, commands), Use::Injection },
 	};
 	return all;
 }

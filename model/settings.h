@@ -75,10 +75,13 @@ struct Settings {
 
 	uint32_t hangJobs = 0;
 	uint32_t faultJobs = 0;
+	uint32_t faultAtEnd = 0;
+	uint32_t lateFinishUs = 0;
 	uint32_t injectAt = 0;
 	uint32_t injectTasks = 0;
 	bool resume = false;
 	uint32_t floodEvents = 0;
+	uint32_t pauseAt = 0;
 	bool hold = false;
 	uint32_t release = 0;
 	std::string stickOn = "none";
@@ -86,6 +89,8 @@ struct Settings {
 	bool retainHang = false;
 	FirmwareFault firmwareFault = FirmwareFault::None;
 	CommandKind firmwareFaultAt = CommandKind::Any;
+	uint32_t lateReplyUs = 0;
+	CommandKind lateReplyAt = CommandKind::Any;
 
 	/// Reads "KEY=VALUE;KEY=VALUE". These three throw EINVAL, naming what is wrong.
 	static Settings parse(const Soc &soc, std::string_view text);

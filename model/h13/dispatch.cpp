@@ -17,7 +17,8 @@ namespace
 constexpr size_t headerWords = 10;
 constexpr uint32_t sizeMask = 0x1ff;
 /// An event's type is also its bit in a task's masks: word 2 for line 0, and word 4 for line 1.
-constexpr uint32_t finishEvent = 5;
+/// Only these bits post one. Their order is unknown, so the finish event is the first to be lost.
+constexpr std::array<uint32_t, 3> eventTypes = { 1, 3, 5 };
 constexpr uint32_t floodEvent = 6;
 constexpr std::array<size_t, tm::lines> maskWords = { 2, 4 };
 
@@ -109,6 +110,7 @@ void TaskManager::start(unsigned index, uint32_t tasks)
 	run.address = tmRegister(tm::address);
 	run.words = (tmRegister(tm::info) >> 16 & sizeMask) + 1;
 	run.flood = std::exchange(machine_.settings().floodEvents, 0);
+	run.pauseAt = std::exchange(machine_.settings().pauseAt, 0);
 	if (corrupting_)
 		run.job.dma().corruptWrites();
 
@@ -144,16 +146,28 @@ void TaskManager::runTask(Run &run)
 	Job &job = run.job;
 	const uint64_t time = job.due();
 
-	if (!job.beginTask())
-		return;
-	if (!fetchAndExecute(run)) {
-		const auto dart = job.dma().faultedDart();
-		if (job.state() == Job::State::Faulted && dart)
-			faultLock_.fault(*dart);
+	if (run.pauseAt && run.pauseAt == job.task()) {
+		run.pauseAt = 0;
+		job.stop(Job::State::Paused);
 		return;
 	}
+	if (job.endsInFault() && !std::exchange(run.poised, true)) {
+		job.stop(Job::State::Poised);
+		return;
+	}
+	if (!job.beginTask())
+		return;
 
-	faultLock_.clear();
+	const bool done = fetchAndExecute(run);
+	const auto dart = job.dma().faultedDart();
+
+	if (dart && (job.state() == Job::State::Faulted || job.endsInFault()))
+		faultLock_.fault(*dart);
+	else if (done)
+		faultLock_.clear();
+	if (!done)
+		return;
+
 	postEvents(run, time);
 
 	const uint32_t selectors = task_[8];
@@ -203,8 +217,10 @@ void TaskManager::postEvents(Run &run, uint64_t time)
 	for (; run.flood; run.flood--)
 		lines_[1].post(floodEvent << 24 | tag, time);
 	for (unsigned line = 0; line < tm::lines; line++) {
-		if (task_[maskWords[line]] & bit(finishEvent))
-			lines_[line].post(finishEvent << 24 | tag, time);
+		for (const uint32_t type : eventTypes) {
+			if (task_[maskWords[line]] & bit(type))
+				lines_[line].post(type << 24 | tag, time);
+		}
 	}
 }
 

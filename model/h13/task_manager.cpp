@@ -81,6 +81,13 @@ uint64_t TaskManager::read(uint32_t offset, unsigned size)
 
 	if (!mayAccess(offset, size))
 		return 0;
+
+	// The worst moment for a fault: the latches have been read, and the events have not.
+	if (inTm == tm::lineRegisters.base && run_ && run_->job.state() == Job::State::Poised) {
+		run_->job.resume(machine_.now());
+		catchUp();
+	}
+
 	if (tm::block.contains(offset))
 		return readTm(inTm);
 	if (queue::block.contains(offset))
@@ -113,6 +120,8 @@ uint32_t TaskManager::readTm(uint32_t offset)
 	const auto inLines = static_cast<uint32_t>(offset - tm::lineRegisters.base);
 	const uint32_t value = lines_[inLines / tm::lineSize].read(inLines % tm::lineSize / 4);
 	unblock();
+	if (inLines == tm::lineSize && run_ && run_->job.state() == Job::State::Paused)
+		run_->job.resume(machine_.now());
 	return value;
 }
 

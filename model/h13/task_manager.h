@@ -50,8 +50,10 @@ private:
 		std::optional<uint64_t> address;
 		uint32_t words = 0;
 		uint32_t flood = 0;
+		uint32_t pauseAt = 0;
 		/// The first page of each buffer.
 		std::vector<Mapping> buffers;
+		bool poised = false;
 		bool aborted = false;
 		bool lostPower = false;
 		bool statusRead = false;

@@ -4,6 +4,7 @@
 #include "firmware.h"
 
 #include <algorithm>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -98,13 +99,16 @@ void Firmware::execute(const CommandPtr &command)
 	if (bootBuffers_.empty() && kind->kind > CommandKind::Config)
 		throw Violation("SEQ", "the first command must be CONFIG_GET");
 
-	const Settings &settings = machine_.settings();
+	Settings &settings = machine_.settings();
 	const FirmwareFault fault = settings.firmwareFault;
-	const bool aimedHere = settings.firmwareFaultAt == CommandKind::Any ||
-			       settings.firmwareFaultAt == kind->kind;
-	if (aimedHere && fault >= FirmwareFault::Stall && fault <= FirmwareFault::EndlessRequests &&
-	    takeFault(fault))
+	const auto aimedHere = [&](CommandKind aim) {
+		return aim == CommandKind::Any || aim == kind->kind;
+	};
+	if (aimedHere(settings.firmwareFaultAt) && fault >= FirmwareFault::Stall &&
+	    fault <= FirmwareFault::EndlessRequests && takeFault(fault))
 		command->fault = fault;
+	if (aimedHere(settings.lateReplyAt) && settings.lateReplyUs)
+		script_.then(std::exchange(settings.lateReplyUs, 0) * microsecond, [] {});
 
 	if (command->fault == FirmwareFault::Refuse) {
 		reply(command, refusal);

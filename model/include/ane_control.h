@@ -52,6 +52,7 @@ enum ane_counter {
 	ANE_COUNTER_FIRMWARE_BOOTS,
 	ANE_COUNTER_FIRMWARE_LOADS,
 	ANE_COUNTER_FIRMWARE_UNLOADS,
+	ANE_COUNTER_TLB_FLUSHES_IN_JOBS, /* while a job ran, was held, or was stuck */
 
 	/* The present state. Times are on the clock of ANE_COUNTER_NOW_NS. */
 	ANE_COUNTER_NOW_NS,

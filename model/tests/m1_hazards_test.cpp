@@ -285,7 +285,7 @@ TEST(H14, OnT600xOnlyACycleOfTheCpuDomainRecovers)
 	host.submit(job);
 	host.wait(ms);
 	EXPECT_EQ(host.takeHazards(), "H14");
-	EXPECT_EQ(host.drain(0), std::vector{ finishEvent(0) });
+	EXPECT_EQ(finishesIn(host.drain(0)), std::vector{ finishEvent(0) });
 	EXPECT_FALSE(host.idle());
 	EXPECT_FALSE(host.isZero(job.output()));
 	EXPECT_NE(host.verdict(job), "right");
@@ -317,7 +317,7 @@ TEST(H16, AnOldFinishEventLooksLikeTheNextJobs)
 	host.fillQueue(job);
 	host.push(1);
 	EXPECT_EQ(host.takeHazards(), "H16");
-	EXPECT_EQ(host.drain(0), std::vector{ finishEvent(0) });
+	EXPECT_EQ(finishesIn(host.drain(0)), std::vector{ finishEvent(0) });
 }
 
 TEST(H17, AHungJobsBuffersMustStayMapped)
@@ -352,9 +352,17 @@ TEST(H18, ATaskReachesAllThatIsMapped)
 	EXPECT_TRUE(host.isZero(job.output()));
 }
 
-TEST(H19, OnChipMemoryKeepsTheLastJobsDataUntilPowerOff)
+class H19 : public testing::TestWithParam<const char *>
 {
-	M1Host host("t8103");
+};
+
+INSTANTIATE_TEST_SUITE_P(, H19, testing::Values("t8103", "t6001"),
+			 [](const auto &chip) { return chip.param; });
+
+TEST_P(H19, OnChipMemoryKeepsTheLastJobsDataUntilEverySetDomainIsOff)
+{
+	M1Host host(GetParam());
+	const size_t firstSet = host.soc() == "t8103" ? 3 : 4;
 	const auto patched = [&](uint32_t source) {
 		Loaded job = host.load("relu");
 		Chain chain(job.workload.program);
@@ -370,9 +378,16 @@ TEST(H19, OnChipMemoryKeepsTheLastJobsDataUntilPowerOff)
 	EXPECT_EQ(host.start().run(owner), "right");
 	EXPECT_EQ(host.run(snoop), "right") << "it has the owner's answer, without its input";
 
-	host.lower();
-	host.start().run(snoop);
+	host.lower(firstSet + 1);
+	host.raise();
+	std::ranges::fill(host.ram(snoop.output().physical, snoop.output().size), std::byte{});
+	EXPECT_EQ(host.run(snoop), "right") << "ane_set1 stayed on";
+
+	host.lower(firstSet);
+	host.raise();
+	host.run(snoop);
 	EXPECT_TRUE(host.isZero(snoop.output()));
+	EXPECT_EQ(host.counter(ANE_COUNTER_CPU_POWER_CYCLES), 0U);
 }
 
 TEST(H20, TheCoprocessorMustStayStopped)

@@ -38,4 +38,10 @@ constexpr uint32_t finishEvent(uint32_t task)
 	return 0x05400000 | task;
 }
 
+inline std::vector<uint32_t> finishesIn(std::vector<uint32_t> events)
+{
+	std::erase_if(events, [](uint32_t event) { return event >> 24 != 5; });
+	return events;
+}
+
 } // namespace ane::test

@@ -150,8 +150,8 @@ TEST(M1Time, AJobOfNoTimeEndsAtPush)
 
 	host.start().submit(job);
 	EXPECT_EQ(host.verdict(job), "right");
-	EXPECT_EQ(host.drain(0), Events{ finishEvent(0) });
-	EXPECT_EQ(host.drain(1), Events{ finishEvent(0) });
+	EXPECT_EQ(finishesIn(host.drain(0)), Events{ finishEvent(0) });
+	EXPECT_EQ(finishesIn(host.drain(1)), Events{ finishEvent(0) });
 	EXPECT_EQ(host.read(host.tm(0x44)), 0x400000U);
 }
 
@@ -162,12 +162,12 @@ TEST(M1Time, TasksAreSpreadOverTheJobWithFewTimers)
 
 	host.start().submit(job);
 	host.wait(500 * us);
-	EXPECT_EQ(host.drain(1).size(), 250U);
-	EXPECT_EQ(host.drain(0), Events{});
+	EXPECT_EQ(finishesIn(host.drain(1)).size(), 250U);
+	EXPECT_EQ(finishesIn(host.drain(0)), Events{});
 
 	host.wait(1500 * us);
 	EXPECT_EQ(host.verdict(job), "right") << "with no access to prompt the model";
-	EXPECT_EQ(host.drain(0), Events{ finishEvent(999) });
+	EXPECT_EQ(finishesIn(host.drain(0)), Events{ finishEvent(999) });
 	EXPECT_LE(host.ticks(), 5U);
 }
 
@@ -179,8 +179,8 @@ TEST(M1Events, AFullFifoDrops)
 	EXPECT_TRUE(host.idle());
 	const Events events = host.drain(1);
 	ASSERT_EQ(events.size(), 84U);
-	EXPECT_EQ(events.back(), finishEvent(83));
-	EXPECT_EQ(host.counter(ANE_COUNTER_EVENTS_DROPPED), 15U);
+	EXPECT_EQ(events.back(), finishEvent(41));
+	EXPECT_EQ(host.counter(ANE_COUNTER_EVENTS_DROPPED), (101U - 84) + (199U - 84));
 }
 
 TEST(M1Events, AFullFifoStallsTheJobUntilItIsRead)
@@ -191,7 +191,7 @@ TEST(M1Events, AFullFifoStallsTheJobUntilItIsRead)
 	host.start().submit(job);
 	host.wait(50 * ms);
 	EXPECT_FALSE(host.idle());
-	EXPECT_EQ(host.counter(ANE_COUNTER_TASKS), 85U);
+	EXPECT_EQ(host.counter(ANE_COUNTER_TASKS), 43U);
 
 	EXPECT_TRUE(host.complete(job));
 	EXPECT_EQ(host.verdict(job), "right");
@@ -205,11 +205,11 @@ TEST(M1Events, AFloodComesAheadOfOneJobsFinish)
 
 	host.start().submit(job);
 	const Events events = host.drain(1);
-	ASSERT_EQ(events.size(), 101U);
+	ASSERT_EQ(events.size(), 103U);
 	EXPECT_EQ(events.back(), finishEvent(0));
 
 	host.submit(job);
-	EXPECT_EQ(host.drain(1).size(), 1U);
+	EXPECT_EQ(host.drain(1).size(), 3U);
 }
 
 TEST(M1Events, TheTaskChoosesItsEventsAndTheirId)
@@ -221,11 +221,40 @@ TEST(M1Events, TheTaskChoosesItsEventsAndTheirId)
 	host.poke<uint32_t>(job.tasks, 8, 0);
 	host.start().submit(job);
 	EXPECT_EQ(host.drain(0), Events{});
-	EXPECT_EQ(host.drain(1), Events{ finishEvent(7) });
+	EXPECT_EQ(host.drain(1), (Events{ 0x01400007, 0x03400007, finishEvent(7) }));
 
 	host.set("event_id=index");
 	host.submit(job);
-	EXPECT_EQ(host.drain(1), Events{ finishEvent(0) });
+	EXPECT_EQ(finishesIn(host.drain(1)), Events{ finishEvent(0) });
+}
+
+TEST(M1Events, ALongJobWithApplesMasksPostsThreeAndFiveAsOnSilicon)
+{
+	constexpr uint32_t tasks = 1779;
+	M1Host host("t8103", "job_us=0");
+	reference::Workload workload = reference::longChain(Generation::H13, tasks);
+	ProgramParts parts(workload.program);
+
+	for (uint32_t i = 0; i < tasks; i++)
+		parts.chain.patch(i, Field::Events, 0x400).patch(i, Field::DebugEvents, 0xfff800);
+	parts.chain.patch(0, Field::Events, 0x408).patch(0, Field::DebugEvents, 0xfff868);
+	parts.chain.patch(tasks - 1, Field::Events, 0x422);
+	parts.chain.patch(tasks - 1, Field::DebugEvents, 0xfff86a);
+	workload.program = parts.assemble("chain");
+
+	host.start().submit(host.Host::load(workload));
+	EXPECT_EQ(host.drain(0).size(), 3U);
+	EXPECT_EQ(host.drain(1).size(), 5U);
+}
+
+TEST(M1Events, APausedJobCanFillTheFifoDuringADrain)
+{
+	M1Host host("t8103", "job_us=0;fifo_depth=84;pause_at=40");
+
+	host.start().submit(host.loadChain(99));
+	EXPECT_EQ(host.drain(1).size(), 80U);
+	EXPECT_TRUE(host.idle());
+	EXPECT_EQ(host.drain(1).size(), 4U);
 }
 
 TEST(M1Dma, ReadAheadFaultsWithoutASparePage)
@@ -325,6 +354,30 @@ TEST(M1Injection, FaultsStrikeAsManyJobsAsAsked)
 		host.lower();
 	}
 	EXPECT_EQ(host.counter(ANE_COUNTER_FAULT_ADDRESS), job.input().iova);
+}
+
+TEST(M1Injection, AFaultAtTheEndSlipsPastTheKnownGoodPoll)
+{
+	M1Host host("t6001", "fault_at_end=1");
+	const Loaded job = host.load();
+
+	host.start().submit(job);
+	EXPECT_TRUE(host.complete(job));
+	EXPECT_TRUE(host.isZero(job.output()));
+	EXPECT_TRUE(host.latch(2) >> 31);
+}
+
+TEST(M1Counters, FlushesDuringAJobAreCountedApart)
+{
+	M1Host host("t8103", "hold=1");
+	const Loaded job = host.load();
+
+	host.start().submit(job);
+	host.flushTlbs();
+	host.set("hold=0");
+	ASSERT_TRUE(host.complete(job));
+	host.flushTlbs();
+	EXPECT_EQ(host.counter(ANE_COUNTER_TLB_FLUSHES_IN_JOBS), 3U);
 }
 
 TEST(M1Injection, HeldJobsGoOnOneAtATimeOrAll)

@@ -184,6 +184,46 @@ TEST(M2Injection, AHeldCallLetsCommandsThroughAndAHungOneDoesNot)
 	}
 }
 
+TEST(M2Injection, OneReplyToTheChosenCommandCanBeLate)
+{
+	M2Host host("t6021", "late_reply_us=300000;late_reply_at=terminate");
+	ASSERT_TRUE(host.boot());
+	Sectioned first = host.prepare();
+	Sectioned second = host.prepare();
+
+	ASSERT_TRUE(host.install(first) && host.install(second));
+	const uint64_t start = host.now();
+	EXPECT_FALSE(host.terminate(first));
+	EXPECT_EQ(host.await(), 0);
+	EXPECT_GE(host.now() - start, 300 * ms);
+	EXPECT_TRUE(host.terminate(second));
+}
+
+TEST(M2Injection, OneCallCanFinishLate)
+{
+	M2Host host("t6021", "late_finish_us=150000");
+	ASSERT_TRUE(host.boot());
+	Sectioned program = host.prepare();
+
+	ASSERT_TRUE(host.install(program));
+	EXPECT_EQ(host.run(program), "failed");
+	EXPECT_EQ(host.nextEvent(), 1U);
+	EXPECT_EQ(host.verdict(program), "right");
+	EXPECT_EQ(host.run(program), "right");
+}
+
+TEST(M2Injection, ACallCanFaultAtItsEndAndFinish)
+{
+	M2Host host("t6021", "fault_at_end=1");
+	ASSERT_TRUE(host.boot());
+	Sectioned program = host.prepare();
+
+	ASSERT_TRUE(host.install(program));
+	EXPECT_NE(host.run(program), "failed");
+	EXPECT_TRUE(host.isZero(program.output()));
+	EXPECT_TRUE(host.latch(2) >> 31);
+}
+
 TEST(M2Injection, TheFirmwareCanFailAtEachStageOfItsBoot)
 {
 	M2Host host("t8112");
