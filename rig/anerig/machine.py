@@ -27,6 +27,7 @@ KERNEL_ARGUMENTS = (
     "oops=panic panic=-1",
     # A busy host may starve a virtual CPU for longer than the default.
     "rcupdate.rcu_cpu_stall_timeout=300",
+    "cpufreq.default_governor=rig",
 )
 # SLUB's per-CPU sheaves keep the addresses of objects that they have handed out, and kmemleak takes
 # those for references. A cache with any debugging has no sheaves, and red zones cost the least.
@@ -76,7 +77,8 @@ class Machine:
         exports = [guest.Share("root", self.root, "/", True), *guest.shares(options)]
         model = f"ane-model,library={_value(checkout.MODEL)},soc={options.soc}"
         model += f",stats={_value(self.stats)},settings={_value(';'.join(options.settings))}"
-        arguments = [*KERNEL_ARGUMENTS, *([NO_SHEAVES] if options.kmemleak else [])]
+        arguments = [*KERNEL_ARGUMENTS, *([NO_SHEAVES] if options.kmemleak else []),
+                     *options.append]
         command = [
             *self._base, "-no-reboot", "-rtc", "clock=vm", "-device", model,
             "-kernel", str(self._kernel.image), "-append", " ".join(arguments),

@@ -23,6 +23,7 @@ class Options(argparse.Namespace):
     command: list[str]
     soc: str
     kernel: str
+    append: list[str]
     dart: str
     share: Path | None
     memory: int
@@ -121,6 +122,8 @@ def _parser() -> argparse.ArgumentParser:
         help=f"{', '.join(SOCS)} (default: t8103)")
     add("--kernel", choices=FLAVOURS, default="debug",
         help="debug (default) has KASAN, lockdep, kmemleak and fault injection")
+    add("--append", action="append", default=[], metavar="ARGUMENT",
+        help="add to the kernel's command line, such as iommu.passthrough=1")
     add("--dart", choices=("asahi", "mainline"), default="asahi",
         help="apple-dart with runtime PM (default), or without")
     add("--memory", type=_between(*MEMORY_MIB), default=2048, metavar="MIB", help="default: 2048")

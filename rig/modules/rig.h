@@ -6,6 +6,10 @@
 
 void rig_counter_register(struct dentry *folder);
 int rig_cpufreq_register(void);
+void rig_fence_register(struct dentry *folder);
+int rig_importer_register(struct dentry *folder);
+void rig_importer_unregister(void);
+void rig_stall_register(struct dentry *folder);
 
 extern const struct file_operations rig_provoke_fops;
 

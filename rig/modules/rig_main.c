@@ -60,28 +60,40 @@ static void __init rig_keep_virtio_awake(void)
 
 static int __init rig_init(void)
 {
-	struct dentry *folder;
+	struct dentry *folder = debugfs_create_dir("rig", NULL);
 	int err;
 
 	err = misc_register(&rig_control);
 	if (err)
-		return err;
+		goto remove_folder;
+
+	err = rig_importer_register(folder);
+	if (err)
+		goto remove_control;
 
 	err = rig_cpufreq_register();
-	if (err) {
-		misc_deregister(&rig_control);
-		return err;
-	}
+	if (err)
+		goto remove_importer;
 
 	rig_keep_virtio_awake();
 
-	folder = debugfs_create_dir("rig", NULL);
 	debugfs_create_file_unsafe("settle", 0200, folder, NULL, &rig_settle_fops);
 	debugfs_create_file("provoke", 0200, folder, NULL, &rig_provoke_fops);
 	rig_counter_register(folder);
+	rig_fence_register(folder);
+	rig_stall_register(folder);
 	return 0;
+
+remove_importer:
+	rig_importer_unregister();
+remove_control:
+	misc_deregister(&rig_control);
+remove_folder:
+	debugfs_remove(folder);
+	return err;
 }
 module_init(rig_init);
 
 MODULE_DESCRIPTION("Support for the guest of the Apple Neural Engine test rig");
+MODULE_IMPORT_NS("DMA_BUF");
 MODULE_LICENSE("Dual MIT/GPL");
