@@ -295,6 +295,24 @@ static void ane_pm_detach_domains(struct ane_pm *pm)
 	dev_pm_domain_detach_list(pm->list);
 }
 
+/*
+ * The domains' own probing leaves them on, and attaching only queues the work that
+ * turns them off. If we got the power before that ran, the back end would never
+ * hear of it coming on.
+ */
+static void ane_pm_start_off(struct ane_pm *pm)
+{
+	for (unsigned int i = pm->list->num_pds; i--;) {
+		struct device *dev = pm->list->pd_devs[i];
+
+		if (!dev_pm_genpd_is_on(dev))
+			continue;
+
+		pm_runtime_get_sync(dev);
+		pm_runtime_put_sync_suspend(dev);
+	}
+}
+
 /* Leaves the power off. */
 int ane_pm_init(struct ane_device *ane)
 {
@@ -325,6 +343,9 @@ int ane_pm_init(struct ane_device *ane)
 			return dev_err_probe(dev, ret, "can't set up power domain %u\n", i);
 		}
 	}
+
+	if (ane->backend->domain_event)
+		ane_pm_start_off(pm);
 
 	pm_runtime_set_autosuspend_delay(dev, ANE_AUTOSUSPEND_MS);
 	pm_runtime_use_autosuspend(dev);
