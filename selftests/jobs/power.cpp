@@ -3,6 +3,7 @@
 #include "harness/fixture.h"
 
 #include <algorithm>
+#include <sched.h>
 
 namespace ane::test
 {
@@ -127,6 +128,51 @@ TEST_F(CpuFrequency, IsRaisedWhileAJobRunsAndDroppedAfterwards)
 		EXPECT_THAT(call.wait(), MatchesReference());
 	}
 	EXPECT_TRUE(eventually([] { return minimumIs("cpuinfo_min_freq"); }));
+}
+
+/// Keeps the calling thread on the first CPU.
+class OnFirstCpu
+{
+public:
+	OnFirstCpu()
+	{
+		cpu_set_t first;
+
+		CPU_ZERO(&first);
+		CPU_SET(0, &first);
+		Status::of(sched_getaffinity(0, sizeof(before_), &before_)).require("affinity");
+		Status::of(sched_setaffinity(0, sizeof(first), &first)).require("affinity");
+	}
+	OnFirstCpu(const OnFirstCpu &) = delete;
+	OnFirstCpu &operator=(const OnFirstCpu &) = delete;
+	~OnFirstCpu() { sched_setaffinity(0, sizeof(before_), &before_); }
+
+private:
+	cpu_set_t before_{};
+};
+
+/// The surest with isolcpus=1, where nothing else ever prompts that CPU's governor.
+TEST_F(CpuFrequency, OfAnIdleClusterFollowsTheRequest)
+{
+	const std::string policy = "/sys/devices/system/cpu/cpufreq/policy1/";
+	if (!exists(policy))
+		skip("needs a second CPU");
+
+	const OnFirstCpu pinned;
+	const auto reaches = [&](const char *file) {
+		return eventually([&] {
+			return readFile(policy + "scaling_cur_freq") == readFile(policy + file);
+		});
+	};
+
+	for (int round = 0; round < 3; round++) {
+		model.hold();
+		const Fence fence = add.start();
+		EXPECT_TRUE(reaches("cpuinfo_max_freq"));
+		model.releaseAll();
+		ASSERT_THAT(add.finish(fence), MatchesReference());
+		ASSERT_TRUE(reaches("cpuinfo_min_freq"));
+	}
 }
 
 TEST_F(CpuFrequency, IsDroppedAtUnbind)

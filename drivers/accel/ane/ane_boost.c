@@ -4,7 +4,9 @@
  * a low frequency, which is what they do under a driver that sleeps.
  */
 
+#include <linux/cpu.h>
 #include <linux/cpufreq.h>
+#include <linux/delay.h>
 #include <linux/pm_qos.h>
 
 #include <drm/drm_managed.h>
@@ -14,10 +16,41 @@
 /* Long enough to span the gaps between the jobs of one inference. */
 #define ANE_BOOST_HOLD_MS	100
 
+/* The scheduler tells the governor of a CPU's load at most once in 1024 us. */
+#define ANE_BOOST_VISIT_US	1100
+
 struct ane_boost_request {
 	struct cpufreq_policy *policy;
 	struct freq_qos_request qos;
+	struct work_struct visit;
 };
+
+/* Either this wake-up or the one that started the work is in a new period. */
+static void ane_boost_visit(struct work_struct *work)
+{
+	fsleep(ANE_BOOST_VISIT_US);
+}
+
+/*
+ * Where the frequency is switched from the scheduler, as on a Mac, the governor
+ * only notes a new limit. It acts when one of the policy's CPUs next runs
+ * something, so give an idle cluster something to run.
+ */
+static void ane_boost_apply(struct ane_boost_request *request)
+{
+	struct cpufreq_policy *policy = request->policy;
+	unsigned int cpu;
+
+	if (!policy->fast_switch_enabled)
+		return;
+
+	flush_work(&policy->update);
+
+	guard(cpus_read_lock)();
+	cpu = cpumask_first_and(policy->related_cpus, cpu_online_mask);
+	if (cpu < nr_cpu_ids)
+		queue_work_on(cpu, system_percpu_wq, &request->visit);
+}
 
 static void ane_boost_raise(struct ane_boost *boost)
 {
@@ -34,12 +67,15 @@ static void ane_boost_raise(struct ane_boost *boost)
 		if (!policy)
 			continue;
 
-		if (cpu == cpumask_first(policy->related_cpus) &&
+		if (cpu != cpumask_first(policy->related_cpus) ||
 		    freq_qos_add_request(&policy->constraints, &request->qos, FREQ_QOS_MIN,
-					 policy->cpuinfo.max_freq) >= 0)
-			request->policy = policy;
-		else
+					 policy->cpuinfo.max_freq) < 0) {
 			cpufreq_cpu_put(policy);
+			continue;
+		}
+
+		request->policy = policy;
+		ane_boost_apply(request);
 	}
 }
 
@@ -54,6 +90,7 @@ static void ane_boost_lower(struct ane_boost *boost)
 			continue;
 
 		freq_qos_remove_request(&request->qos);
+		ane_boost_apply(request);
 		cpufreq_cpu_put(request->policy);
 		request->policy = NULL;
 	}
@@ -94,15 +131,27 @@ void ane_boost_request(struct ane_device *ane)
 int ane_boost_init(struct ane_device *ane)
 {
 	struct ane_boost *boost = &ane->boost;
+	unsigned int cpu;
 
 	INIT_DELAYED_WORK(&boost->work, ane_boost_work);
 	boost->requests = drmm_kcalloc(&ane->drm, nr_cpu_ids, sizeof(*boost->requests), GFP_KERNEL);
+	if (!boost->requests)
+		return -ENOMEM;
 
-	return boost->requests ? 0 : -ENOMEM;
+	for_each_possible_cpu(cpu)
+		INIT_WORK(&boost->requests[cpu].visit, ane_boost_visit);
+
+	return 0;
 }
 
 void ane_boost_fini(struct ane_device *ane)
 {
-	disable_delayed_work_sync(&ane->boost.work);
-	ane_boost_lower(&ane->boost);
+	struct ane_boost *boost = &ane->boost;
+	unsigned int cpu;
+
+	disable_delayed_work_sync(&boost->work);
+	ane_boost_lower(boost);
+
+	for_each_possible_cpu(cpu)
+		flush_work(&boost->requests[cpu].visit);
 }
