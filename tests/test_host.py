@@ -124,6 +124,27 @@ class SavedDumps(Case):
         self.assertSays(self.anectl("dump", "-", input=FAULT.replace("0x28040", "0x10040")),
                         "offset 0x40 of tile 0 (the tasks)")
 
+    def test_a_task_is_named_only_as_surely_as_it_is_known(self) -> None:
+        silent = re.sub(r"task(-address)?: .*\n", "", FAULT)
+        for dump, said, task, certain in (
+                (FAULT + "tasks-finished: 1\n", "1 of 3, counting from 0, at 0x10300\n", 1, True),
+                (FAULT, "0x10300; or a later one", 1, False),
+                (silent + "tasks-finished: 2\n", "can't tell which of 3; at least 2", None, False),
+                (silent, "can't tell which of 3\n", None, False)):
+            Path("dump").write_text(dump)
+            self.assertSays(self.anectl("dump", "dump"), said)
+            report = self.report("dump", "dump")
+            self.assertEqual((report["task"], report["task_is_certain"]), (task, certain))
+
+    def test_the_task_in_an_old_m2_dump_is_not_believed(self) -> None:
+        for chip, cause, address in (("t8112", "fault", 0x28040), ("t6021", "timeout", None)):
+            Path("dump").write_text(FAULT.replace("t8103", chip).replace("task: 1", "task: 0")
+                                    .replace("cause: fault", f"cause: {cause}"))
+            self.assertSays(self.anectl("dump", "dump"), "can't tell which of 3")
+            report = self.report("dump", "dump")
+            self.assertEqual((report["task"], report["task_address"], report["address"]),
+                             (None, None, address))
+
     def test_a_pasted_dump_reads_the_same(self) -> None:
         Path("clean").write_text(FAULT)
         Path("pasted").write_text("\ufeffIt said:\n\n" + FAULT.replace("\n", " \r\n    "))

@@ -150,6 +150,21 @@ Coredump::Coredump(std::string name, std::string_view text) : name_(std::move(na
 					    name_, ane::printable(lines_.front().value)));
 	if (!this->text("cause"))
 		throw ane::Error(EINVAL, name_ + " is cut short: it has no 'cause' line");
+	dropGuessedTask();
+}
+
+/// An M2 never says how far a job got, and yet the first drivers named task 0.
+void Coredump::dropGuessedTask()
+{
+	const std::string chip = text("chip").value_or("");
+	const bool faulted = text("cause") == "fault";
+
+	if (chip != "t8112" && !chip.starts_with("t602"))
+		return;
+	std::erase_if(lines_, [faulted](const Line &line) {
+		return line.key == "task" || line.key == "task-address" ||
+		       (line.key == "address" && !faulted);
+	});
 }
 
 std::optional<std::string> Coredump::text(std::string_view key) const

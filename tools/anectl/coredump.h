@@ -40,6 +40,7 @@ public:
 private:
 	Coredump(std::string name, std::string_view text);
 
+	void dropGuessedTask();
 	std::vector<uint64_t> numbers(const Line &line, int base, size_t count = 0) const;
 
 	std::string name_;

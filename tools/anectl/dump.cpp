@@ -94,6 +94,31 @@ std::string advise(const Coredump &dump)
 	return advice;
 }
 
+/// The first M1 drivers gave the first task not known to have finished, as if it had failed.
+bool taskIsCertain(const Coredump &dump)
+{
+	const std::optional<uint64_t> task = dump.number("task");
+
+	return task && (dump.text("tasks-finished") || dump.number("tasks") == *task + 1);
+}
+
+std::string explainTask(const Coredump &dump)
+{
+	const std::string tasks = ane::printable(dump.text("tasks").value_or("?"));
+	const uint64_t finished = dump.number("tasks-finished").value_or(0);
+
+	if (const std::optional<uint64_t> task = dump.number("task"))
+		return fmt::format("{} of {}, counting from 0, at {}{}", *task, tasks,
+				   ane::printable(dump.text("task-address").value_or("?")),
+				   taskIsCertain(dump)
+					   ? ""
+					   : "; or a later one, as this older driver can't tell");
+	if (finished)
+		return fmt::format("can't tell which of {}; at least {} had finished", tasks,
+				   finished);
+	return fmt::format("can't tell which of {}", tasks);
+}
+
 bool isRegister(const Coredump::Line &line)
 {
 	return line.key.starts_with("reg-");
@@ -129,6 +154,8 @@ Json report(const Coredump &dump)
 		{ "elapsed_us", dump.number("elapsed-us") },
 		{ "tasks", dump.number("tasks") },
 		{ "task", dump.number("task") },
+		{ "task_is_certain", taskIsCertain(dump) },
+		{ "tasks_finished", dump.number("tasks-finished") },
 		{ "task_address", dump.number("task-address") },
 		{ "address", dump.number("address") },
 		{ "fault_dart", dump.text("fault-dart") },
@@ -158,9 +185,7 @@ std::vector<std::vector<std::string>> facts(const Coredump &dump)
 	add("chip", "Chip", text("chip"));
 	add("process", "Process", fmt::format("{} (pid {})", text("process"), text("pid")));
 	add("job", "Job", fmt::format("{}, given up after {} us", text("job"), text("elapsed-us")));
-	add("task", "Task",
-	    fmt::format("{} of {}, counting from 0, at {}", text("task"), text("tasks"),
-			text("task-address")));
+	add("tasks", "Task", explainTask(dump));
 	add("fault-dart", "IOMMU",
 	    fmt::format("DART {}, status {}", text("fault-dart"), text("fault-status")));
 	add("detail", "Detail", text("detail"));
