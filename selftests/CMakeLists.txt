@@ -41,7 +41,8 @@ endfunction()
 
 ane_add_selftest(interface
 	buffers.cpp chain_h13.cpp chain_h14.cpp core.cpp programs.cpp query.cpp run.cpp submit.cpp)
-ane_add_selftest(jobs fences.cpp monitoring.cpp power.cpp sharing.cpp workloads.cpp)
+ane_add_selftest(jobs
+	events.cpp fences.cpp monitoring.cpp power.cpp sharing.cpp workloads.cpp)
 ane_add_selftest(recovery isolation.cpp lifetimes.cpp recovery.cpp settings.cpp wedge.cpp)
 ane_add_selftest(stress allocation.cpp churn.cpp limits.cpp mix.cpp)
 ane_add_selftest(firmware firmware.cpp misbehaviour.cpp sections.cpp)

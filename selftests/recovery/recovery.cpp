@@ -64,17 +64,6 @@ TEST_F(Recovery, FailureInTheMiddleOfALongChainFailsTheJob)
 	EXPECT_THAT(chain.run(), MatchesReference());
 }
 
-TEST_F(Recovery, ProgramWithNoFinishEventTimesOut)
-{
-	need(Need::M1);
-	Job silent(client, altered(workload("add"), [](ProgramParts &parts) {
-			   parts.chain.patch(0, Field::Events, 0).patch(0, Field::DebugEvents, 0);
-		   }));
-
-	EXPECT_THAT(runToDeadline(silent), FailsWith(ETIMEDOUT));
-	EXPECT_THAT(add.run(), MatchesReference());
-}
-
 TEST_F(Recovery, JobThatIsOnlyLateWritesNothingAfterItsError)
 {
 	need(Need::Model);

@@ -21,9 +21,13 @@
 #define ANE_STEP_MIN_NS		(5 * NSEC_PER_USEC)
 #define ANE_STEP_FIRST_NS	(200 * NSEC_PER_USEC)
 
-/* Each task posts an event, the FIFO holds at least 84, and a small task takes under 3 us. */
-#define ANE_EVENTS_PER_POLL	32U
-#define ANE_PACE_FIRST_NS	(ANE_EVENTS_PER_POLL * 3 * NSEC_PER_USEC)
+/*
+ * Older compilers' tasks post two events each, the FIFO holds at least 84, and a
+ * small task takes under 3 us.
+ */
+#define ANE_TASKS_PER_POLL	32U
+#define ANE_EVENTS_PER_POLL	(2 * ANE_TASKS_PER_POLL)
+#define ANE_PACE_FIRST_NS	(ANE_TASKS_PER_POLL * 3 * NSEC_PER_USEC)
 #define ANE_PACE_MAX_NS		NSEC_PER_MSEC
 
 void ane_engine_acquire(struct ane_device *ane)
@@ -164,7 +168,7 @@ static void ane_engine_adjust_pace(struct ane_engine *engine, u64 slept_ns)
 {
 	u32 backlog = max(engine->backlog, ANE_EVENTS_PER_POLL / 2);
 
-	if (engine->job->program->chain.count > ANE_EVENTS_PER_POLL ||
+	if (engine->job->program->chain.count > ANE_TASKS_PER_POLL ||
 	    engine->backlog > ANE_EVENTS_PER_POLL)
 		engine->pace_ns = min_t(u64, div_u64(slept_ns * ANE_EVENTS_PER_POLL, backlog),
 					ANE_PACE_MAX_NS);
@@ -240,9 +244,8 @@ static void ane_engine_start(struct ane_device *ane, struct ane_job *job)
 	engine->running_ns = 0;
 	engine->polls = 0;
 	engine->backlog = 0;
-	engine->tasks_done = 0;
-	engine->pace_ns = job->program->chain.count > ANE_EVENTS_PER_POLL ? ANE_PACE_FIRST_NS :
-									    U64_MAX;
+	engine->pace_ns = job->program->chain.count > ANE_TASKS_PER_POLL ? ANE_PACE_FIRST_NS :
+									   U64_MAX;
 	ane_vm_set_use(job->client->vm, ANE_VM_RUNNING);
 	ane_boost_request(ane);
 	trace_ane_job_start(job->id, job->client->id);

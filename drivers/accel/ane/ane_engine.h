@@ -40,8 +40,7 @@ struct ane_user {
  * @running_ns: Its age when it was last seen to be running.
  * @pace_ns: The longest sleep in which its events won't fill the FIFO.
  * @polls: How often it was polled.
- * @backlog: Set by the back end: events found by the last poll.
- * @tasks_done: Set by the back end: tasks that are known to have finished.
+ * @backlog: Set by the back end: the most events that the last poll found on a line.
  * @jobs: Total of jobs that ran.
  * @busy_ns: Total of their times.
  * @timeouts: Total of those that missed their deadline.
@@ -64,7 +63,6 @@ struct ane_engine {
 	u64 pace_ns;
 	u32 polls;
 	u32 backlog;
-	u32 tasks_done;
 
 	atomic64_t jobs;
 	atomic64_t busy_ns;

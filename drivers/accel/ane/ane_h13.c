@@ -14,6 +14,7 @@
 
 #include "ane_device.h"
 #include "ane_h13_regs.h"
+#include "ane_h13_task.h"
 #include "ane_job.h"
 
 #define H13_TILE_ALIGN		64
@@ -23,6 +24,9 @@
 
 /* After a fault, reading the engine hangs a T8103. So a long drain looks again this often. */
 #define H13_EVENTS_PER_LOOK	16
+
+#define H13_FINISH_EVENT	(FIELD_PREP(TM_EVENT_TYPE, TM_EVENT_TYPE_FINISH) | \
+				 FIELD_PREP(TM_EVENT_NID, ANE_H13_NID))
 
 #define H13_IDLE_POLL_US	100
 #define H13_IDLE_TIMEOUT_US	USEC_PER_SEC
@@ -36,15 +40,25 @@ struct ane_h13_soc {
 };
 
 /**
- * struct ane_h13 - What the running job has shown. Belongs to the engine's owner.
- * @finish_event: The event that marks its end.
- * @finished: For each line, whether that event came.
- * @overflowed: Line 1, which gets an event from every task, may have been full.
+ * struct ane_h13_line - What the running job has shown on one event line
+ * @finish: Its latest finish event, or 0.
+ * @count: The events that the last drain found.
+ * @overflowed: The line may have been full, and have lost events.
+ * @finish_at_overflow: What @finish was when that was last so.
+ */
+struct ane_h13_line {
+	u32 finish;
+	u32 count;
+	bool overflowed;
+	u32 finish_at_overflow;
+};
+
+/**
+ * struct ane_h13 - The back end's state. Belongs to the engine's owner.
+ * @lines: The event lines.
  */
 struct ane_h13 {
-	u32 finish_event;
-	bool finished[TM_EVENT_LINES];
-	bool overflowed;
+	struct ane_h13_line lines[TM_EVENT_LINES];
 };
 
 static const u8 ane_h13_priorities[TQ_COUNT] = { 1, 2, 3, 4, 5, 6, 0x1e, 0x1f };
@@ -70,46 +84,51 @@ static void ane_h13_setup(struct ane_device *ane)
 	ane_write(ane, TM_IRQ_EN2, TM_IRQ_EN2_TESTED);
 }
 
-static void ane_h13_note_event(struct ane_device *ane, unsigned int line, u32 event)
+/* Returns -EIO after a fault. */
+static int ane_h13_take_events(struct ane_device *ane, unsigned int index, u32 count)
 {
-	struct ane_h13 *h13 = ane->priv;
-
-	if (event == h13->finish_event)
-		h13->finished[line] = true;
-	if (FIELD_GET(TM_EVENT_TYPE, event) == TM_EVENT_TYPE_FINISH)
-		ane->engine.tasks_done = FIELD_GET(TM_EVENT_TASK, event) + 1;
-}
-
-/* Returns the number of events that were waiting, or -EIO after a fault. */
-static int ane_h13_drain_line(struct ane_device *ane, unsigned int line)
-{
-	/* Read once: the count shrinks as entries go. */
-	u32 count = min(ane_read(ane, TM_EVENT_COUNT(line)), TM_EVENT_MAX_DRAIN);
+	struct ane_h13_line *line = &((struct ane_h13 *)ane->priv)->lines[index];
 
 	for (u32 i = 1; i <= count; i++) {
-		ane_h13_note_event(ane, line, ane_read(ane, TM_EVENT_INFO(line)));
-		ane_read(ane, TM_EVENT_WORD1(line));
-		ane_read(ane, TM_EVENT_TIME(line));
-		ane_read(ane, TM_EVENT_WORD3(line));
+		u32 event = ane_read(ane, TM_EVENT_INFO(index));
 
+		ane_read(ane, TM_EVENT_WORD1(index));
+		ane_read(ane, TM_EVENT_TIME(index));
+		ane_read(ane, TM_EVENT_WORD3(index));
+
+		if ((event & ~TM_EVENT_TASK) == H13_FINISH_EVENT)
+			line->finish = event;
 		if (!(i % H13_EVENTS_PER_LOOK) && ane_dart_faulted(ane))
 			return -EIO;
 	}
 
-	return count;
+	/*
+	 * The line can fill while it is drained, and no count show it. But whatever
+	 * it held at any moment was counted either the last time or this.
+	 */
+	if (line->count + count >= TM_EVENT_KNOWN_DEPTH) {
+		line->overflowed = true;
+		line->finish_at_overflow = line->finish;
+	}
+
+	return 0;
 }
 
-/* Returns as ane_h13_drain_line() does for line 1. */
 static int ane_h13_drain(struct ane_device *ane, u32 acknowledge)
 {
-	int ret = ane_h13_drain_line(ane, 0);
+	struct ane_h13 *h13 = ane->priv;
 
-	if (ret >= 0)
-		ret = ane_h13_drain_line(ane, 1);
-	if (ret >= 0)
-		ane_h13_modify(ane, TM_EVENT_ACK, 0, acknowledge);
+	for (unsigned int i = 0; i < TM_EVENT_LINES; i++) {
+		/* Read once: the count shrinks as entries go. */
+		u32 count = min(ane_read(ane, TM_EVENT_COUNT(i)), TM_EVENT_MAX_DRAIN);
 
-	return ret;
+		if (count && ane_h13_take_events(ane, i, count))
+			return -EIO;
+		h13->lines[i].count = count;
+	}
+
+	ane_h13_modify(ane, TM_EVENT_ACK, 0, acknowledge);
+	return 0;
 }
 
 static void ane_h13_start(struct ane_job *job)
@@ -132,12 +151,7 @@ static void ane_h13_start(struct ane_job *job)
 
 	/* Every job has the same tag, so an old finish event would pass for this job's. */
 	ane_h13_drain(ane, TM_EVENT_ACK_LINE1);
-	ane->engine.tasks_done = 0;
-	*h13 = (struct ane_h13){
-		.finish_event = FIELD_PREP(TM_EVENT_TYPE, TM_EVENT_TYPE_FINISH) |
-				FIELD_PREP(TM_EVENT_NID, ANE_H13_NID) |
-				FIELD_PREP(TM_EVENT_TASK, chain->count - 1),
-	};
+	*h13 = (struct ane_h13){};
 
 	/* The chain and the inputs must be in memory before the engine starts. */
 	wmb();
@@ -150,8 +164,16 @@ static void ane_h13_start(struct ane_job *job)
 
 static int ane_h13_retire(struct ane_device *ane)
 {
-	u32 nid = ane_read(ane, TQ_NID1(TQ_JOBS));
+	u32 nid;
 
+	/* The latches and the outputs are read only after the engine was seen idle. */
+	dma_rmb();
+
+	/* The job may have faulted, and then finished, since this poll began. */
+	if (ane_dart_faulted(ane))
+		return -EIO;
+
+	nid = ane_read(ane, TQ_NID1(TQ_JOBS));
 	if (FIELD_GET(TQ_NID_VALUE, nid) != ANE_H13_NID)
 		return -EIO;
 
@@ -159,36 +181,44 @@ static int ane_h13_retire(struct ane_device *ane)
 	ane_write(ane, TQ_IN_USE(TQ_JOBS), 0);
 
 	/* An event that is left waiting may raise the DARTs' interrupt without end. */
-	if (ane_h13_drain(ane, TM_EVENT_ACK_LINE1) < 0)
+	if (ane_h13_drain(ane, TM_EVENT_ACK_LINE1))
 		return -EIO;
-	ane_dart_unmask(ane);
 
-	/* The outputs are read only after the engine was seen idle. */
-	dma_rmb();
+	ane_dart_unmask(ane);
 	return 0;
+}
+
+/*
+ * Only the last task posts a finish event on line 0, and it posts the same on
+ * line 1, whatever its id. A line that may have been full is excused: so many
+ * events also prove that the job has started, and so that idle means its end.
+ */
+static bool ane_h13_saw_finish(const struct ane_h13 *h13)
+{
+	const struct ane_h13_line *lines = h13->lines;
+
+	if (lines[0].finish && lines[0].finish == lines[1].finish)
+		return true;
+	if (ane_bringup)
+		return false;
+	if (lines[0].overflowed)
+		return lines[1].finish || lines[1].overflowed;
+
+	return lines[0].finish && lines[1].overflowed;
 }
 
 static int ane_h13_poll(struct ane_job *job)
 {
 	struct ane_device *ane = job->program->ane;
 	struct ane_h13 *h13 = ane->priv;
-	bool idle;
-	int count;
 
-	if (ane_dart_faulted(ane))
+	if (ane_dart_faulted(ane) || ane_h13_drain(ane, TM_EVENT_ACK_LINE1))
 		return -EIO;
 
-	count = ane_h13_drain(ane, TM_EVENT_ACK_LINE1);
-	if (count < 0)
-		return count;
-
-	ane->engine.backlog = count;
-	if (count >= TM_EVENT_KNOWN_DEPTH && !ane_bringup)
-		h13->overflowed = true;
+	ane->engine.backlog = max(h13->lines[0].count, h13->lines[1].count);
 
 	/* Idle alone proves nothing: it is still set for a moment after the push. */
-	idle = ane_read(ane, TM_STATUS) & TM_STATUS_IDLE;
-	if (!idle || !h13->finished[0] || !(h13->finished[1] || h13->overflowed))
+	if (!(ane_read(ane, TM_STATUS) & TM_STATUS_IDLE) || !ane_h13_saw_finish(h13))
 		return -EINPROGRESS;
 
 	return ane_h13_retire(ane);
@@ -241,6 +271,68 @@ static int ane_h13_restore(struct ane_device *ane)
 	return 0;
 }
 
+/* An event may hold its task's id or its place, so it tells only where those are the same. */
+static bool ane_h13_ids_are_places(const struct ane_chain *chain)
+{
+	struct ane_task task = { .size = chain->first_size };
+
+	for (u32 i = 0; i < chain->count; i++) {
+		const u32 *header = ane_h13_task_words(chain, task);
+
+		if (FIELD_GET(TD_ID_TASK, header[TD_ID]) != i)
+			return false;
+		task = ane_h13_next_task(header);
+	}
+
+	return true;
+}
+
+/*
+ * Gives in @finished how many tasks are known to have finished. Returns true if
+ * the next is certainly the one that failed: it would have posted an event, and
+ * we would have seen that.
+ */
+static bool ane_h13_progress(struct ane_device *ane, const struct ane_chain *chain, u32 *finished)
+{
+	const struct ane_h13_line *line = &((struct ane_h13 *)ane->priv)->lines[1];
+	const u32 *header;
+
+	*finished = 0;
+	if (chain->count == 1)
+		return true;
+
+	if (line->finish) {
+		if (!ane_h13_ids_are_places(chain))
+			return false;
+		*finished = min_t(u32, FIELD_GET(TM_EVENT_TASK, line->finish) + 1, chain->count);
+	}
+
+	/* After a fault, the events since the last poll can't be read. */
+	if (ane->dart.fault.status || *finished == chain->count ||
+	    (line->overflowed && line->finish == line->finish_at_overflow))
+		return false;
+
+	header = ane_h13_task_words(chain, ane_h13_find_task(chain, *finished));
+	return header[TD_EVENTS1] & TD_EVENTS_FINISH;
+}
+
+static void ane_h13_describe_task(struct ane_job *job, u32 index, struct seq_buf *text)
+{
+	const struct ane_chain *chain = &job->program->chain;
+	struct ane_task task = ane_h13_find_task(chain, index);
+	const u32 *words = ane_h13_task_words(chain, task);
+	u32 address = ane_binding_address(&job->bindings[ANE_TILE_CHAIN]) + task.offset;
+
+	seq_buf_printf(text, "task: %u\ntask-address: 0x%x\n", index, address);
+	if (!job->program->ane->dart.fault.status)
+		seq_buf_printf(text, "address: 0x%x\n", address);
+
+	seq_buf_puts(text, "task-words:");
+	for (u32 i = 0; i < task.size / sizeof(u32); i++)
+		seq_buf_printf(text, " %x", words[i]);
+	seq_buf_putc(text, '\n');
+}
+
 static void ane_h13_describe(struct ane_device *ane, struct ane_job *job, struct seq_buf *text)
 {
 	static const struct {
@@ -254,24 +346,20 @@ static void ane_h13_describe(struct ane_device *ane, struct ane_job *job, struct
 		{ "error2", TM_ERROR2 },
 		{ "error3", TM_ERROR3 },
 	};
-	const struct ane_chain *chain = &job->program->chain;
-	u32 index = min(ane->engine.tasks_done, chain->count - 1);
-	struct ane_task task = ane_h13_find_task(chain, index);
-	u32 address = ane_binding_address(&job->bindings[ANE_TILE_CHAIN]) + task.offset;
+	u32 finished;
 
-	seq_buf_printf(text, "task: %u\ntask-address: 0x%x\n", index, address);
-
-	if (!ane->dart.fault.status) {
-		seq_buf_printf(text, "address: 0x%x\n", address);
-		for (unsigned int i = 0; i < ARRAY_SIZE(regs); i++)
-			seq_buf_printf(text, "reg-%s: 0x%08x\n", regs[i].name,
-				       ane_read(ane, regs[i].offset));
+	if (job) {
+		if (ane_h13_progress(ane, &job->program->chain, &finished))
+			ane_h13_describe_task(job, finished, text);
+		seq_buf_printf(text, "tasks-finished: %u\n", finished);
 	}
 
-	seq_buf_puts(text, "task-words:");
-	for (u32 at = task.offset; at < task.offset + task.size; at += sizeof(u32))
-		seq_buf_printf(text, " %x", chain->words[at / sizeof(u32)]);
-	seq_buf_putc(text, '\n');
+	if (ane->dart.fault.status)
+		return;
+
+	for (unsigned int i = 0; i < ARRAY_SIZE(regs); i++)
+		seq_buf_printf(text, "reg-%s: 0x%08x\n", regs[i].name,
+			       ane_read(ane, regs[i].offset));
 }
 
 static int ane_h13_init(struct ane_device *ane)

@@ -9,19 +9,12 @@
 #include <linux/bitfield.h>
 #include <linux/bits.h>
 
-#include "ane_chain.h"
+#include "ane_h13_task.h"
 
-/* Words of a task's header */
-#define TD_ID			0
-#define   TD_ID_NID		GENMASK(23, 16)
-#define TD_SIZES		1
-#define   TD_SIZES_NEXT		GENMASK(24, 16)
-#define TD_FLAGS		6
-#define   TD_FLAGS_EXTRA_WORD	BIT(24)
-#define TD_NEXT			7
-#define TD_DATA_TILES		8
-#define TD_KERNEL_TILES		9
-#define TD_HEADER_WORDS		10
+/* What Apple's compilers ask for in every last task, and on line 0 in no other. */
+#define LAST_EVENTS0		0x422
+#define LAST_EVENTS1		0x6a
+#define ONLY_LAST_EVENTS0	0x22
 
 /* Words 8 and 9 hold four tile selectors each. */
 #define SELECTOR_BITS		6
@@ -66,14 +59,6 @@ static u32 ane_h13_selected(u32 word, unsigned int selector)
 	word >>= selector * SELECTOR_BITS;
 
 	return word & SELECTOR_ENABLE ? BIT(word & SELECTOR_TILE) : 0;
-}
-
-static struct ane_task ane_h13_next_task(const u32 *header)
-{
-	return (struct ane_task){
-		.offset = header[TD_NEXT],
-		.size = (FIELD_GET(TD_SIZES_NEXT, header[TD_SIZES]) + 1) * sizeof(u32),
-	};
 }
 
 static const char *ane_h13_check_place(const struct ane_chain *chain, struct ane_task task)
@@ -125,8 +110,32 @@ static const char *ane_h13_check_tiles(struct ane_chain *chain, const u32 *heade
 	return NULL;
 }
 
-/* Also stamps the first task with the job's tag. */
-const char *ane_h13_check(struct ane_chain *chain)
+/*
+ * A job's end is known by a finish event on both lines, so the last task must ask
+ * for those, and no other for line 0's. Returns whether that needed a change.
+ */
+static bool ane_h13_mend_events(u32 *header, bool last)
+{
+	u32 events0 = header[TD_EVENTS0];
+
+	if (!last) {
+		if (!(events0 & TD_EVENTS_FINISH))
+			return false;
+
+		header[TD_EVENTS0] &= ~ONLY_LAST_EVENTS0;
+		return true;
+	}
+
+	if (events0 & header[TD_EVENTS1] & TD_EVENTS_FINISH)
+		return false;
+
+	header[TD_EVENTS0] |= LAST_EVENTS0;
+	header[TD_EVENTS1] |= LAST_EVENTS1;
+	return true;
+}
+
+/* Changes no event unless given @mended, which it sets if it did. */
+static const char *ane_h13_walk(struct ane_chain *chain, bool *mended)
 {
 	struct ane_task task = { .size = chain->first_size };
 
@@ -135,19 +144,23 @@ const char *ane_h13_check(struct ane_chain *chain)
 
 	for (u32 i = 0; i < chain->count; i++) {
 		const char *fault = ane_h13_check_place(chain, task);
+		bool last = i == chain->count - 1;
 		u32 *words;
 
 		chain->bad_task = i;
 		if (fault)
 			return fault;
 
-		words = chain->words + task.offset / sizeof(u32);
+		words = ane_h13_task_words(chain, task);
 		if (!i)
 			words[TD_ID] = (words[TD_ID] & ~TD_ID_NID) |
 				       FIELD_PREP(TD_ID_NID, ANE_H13_NID);
+		if (mended && ane_h13_mend_events(words, last))
+			*mended = true;
 
-		fault = ane_h13_check_packets(words, task.size / sizeof(u32)) ?:
-			ane_h13_check_tiles(chain, words, i == chain->count - 1);
+		fault = ane_h13_check_packets(words, task.size / sizeof(u32));
+		if (!fault)
+			fault = ane_h13_check_tiles(chain, words, last);
 		if (fault)
 			return fault;
 
@@ -157,13 +170,26 @@ const char *ane_h13_check(struct ane_chain *chain)
 	return NULL;
 }
 
+/* Also stamps the first task with the job's tag, and sees that the job's end will show. */
+const char *ane_h13_check(struct ane_chain *chain)
+{
+	bool mended = false;
+	const char *fault = ane_h13_walk(chain, &mended);
+
+	/* Tasks may overlap, so a changed word may be part of one that had already passed. */
+	if (!fault && mended)
+		fault = ane_h13_walk(chain, NULL);
+
+	return fault;
+}
+
 /* The chain has passed the check, and @index is below its count. */
 struct ane_task ane_h13_find_task(const struct ane_chain *chain, u32 index)
 {
 	struct ane_task task = { .size = chain->first_size };
 
 	while (index--)
-		task = ane_h13_next_task(chain->words + task.offset / sizeof(u32));
+		task = ane_h13_next_task(ane_h13_task_words(chain, task));
 
 	return task;
 }
