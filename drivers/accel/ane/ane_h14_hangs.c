@@ -76,15 +76,18 @@ static const char *ane_h14_check_stream(const struct ane_h14_task *task, unsigne
 	u32 size = regs[REG_STREAM_SIZE(core)];
 	u64 wanted = table_size;
 
+	/* The size of woven weights is that of one round of one group. */
+	if (regs[REG_KIND] & KIND_WHOLE_ROUNDS) {
+		channels = BIT(regs[REG_LANES]);
+		groups = 1;
+		if (core * channels >= regs[REG_OUT_CHANNELS])
+			return NULL;
+	}
+
 	if (!channels)
 		return NULL;
 	if (!(regs[REG_STREAM_DMA(core)] & DMA_ENABLE))
 		return "leaves a core waiting for its coefficients";
-
-	if (regs[REG_KIND] & KIND_WHOLE_ROUNDS) {
-		channels = BIT(regs[REG_LANES]);
-		groups = 1;
-	}
 
 	/* Only a task of one work unit uses each weight once, and need not keep it. */
 	if (size > groups * CORE_MEMORY_SIZE && pixels > 128)

@@ -114,7 +114,7 @@ static const u32 ane_h14_known_bits[REG_COUNT] = {
 	[REG_TABLE_DMA] = DMA_ENABLE | KNOWN_READ_HINTS | DMA_TASK,
 	[REG_TABLE_TWIN] = U32_MAX,
 	[REG_TABLE ... REG_TABLE + PORT_HIGH] = U32_MAX,
-	[REG_TABLE_SIZE] = TABLE_SIZE,
+	[REG_TABLE_SIZE] = TABLE_SIZE | DMA_LINE,
 };
 
 static const u32 ane_h14_known_header_bits[TASK_HEADER_WORDS + 1] = {

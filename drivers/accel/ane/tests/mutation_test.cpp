@@ -43,7 +43,7 @@ public:
 
 			Words words = task.encode();
 			if (!below(3))
-				changeWords(words);
+				below(4) ? changeWords(words) : omitRegister(words);
 			if (words != before)
 				return words;
 		}
@@ -117,6 +117,26 @@ private:
 
 		for (const Field field : fields)
 			task.set(field, value & placeOf(h14, field).mask);
+	}
+
+	/// Gives each register a record of its own, but for one that the task then inherits.
+	void omitRegister(Words &words)
+	{
+		std::vector<Words> kept;
+
+		records::forEachWrite(h14, words, [&](const records::Write &write) {
+			const std::span record =
+				std::span(words).subspan(write.head, 1 + write.count);
+
+			if (write.slot)
+				kept.emplace_back(record.begin(), record.end());
+			for (uint32_t i = 0; !write.slot && i < write.count; i++)
+				kept.push_back({ write.address / 4 + i, words[write.first + i] });
+		});
+		kept.erase(kept.begin() + below(kept.size()));
+		words.resize(records::headerWords(h14, words));
+		for (const Words &record : kept)
+			words.insert(words.end(), record.begin(), record.end());
 	}
 
 	void changeWords(Words &words)
