@@ -7,7 +7,6 @@ import gc
 import os
 import pickle
 import threading
-import warnings
 
 import numpy as np
 
@@ -54,14 +53,6 @@ class Calls(Adding):
                 self.add(form, B)
             self.assertSays(str(caught.exception), str(SHAPE), str(form.shape))
         self.assertRaisesRegex(TypeError, "complex", self.add, A.astype(complex), B)
-
-    def test_overflow_is_warned_of_at_the_callers_line(self) -> None:
-        for kind in np.float32, np.float64, np.int32:
-            with warnings.catch_warnings(record=True) as caught:
-                warnings.simplefilter("always")
-                self.add.inputs[0].write(np.full(SHAPE, -70000, kind))
-                self.add(np.full(SHAPE, 65519, kind), np.full(SHAPE, np.inf))
-            self.assertEqual([warning.filename for warning in caught], [__file__])
 
     def test_programs_come_from_bytes_or_are_built_in(self) -> None:
         for source in (ane.Program.parse(program("mul").read_bytes()),

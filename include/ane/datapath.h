@@ -88,6 +88,7 @@ private:
 };
 
 /// Runs a program on a fresh engine with buffers of its own, from dense inputs to dense outputs.
-std::vector<Array> simulate(const Program &program, std::span<const Array> inputs);
+std::vector<Array> simulate(const Program &program, std::span<const Array> inputs,
+			    Values values = Values::Checked);
 
 } // namespace ane::datapath

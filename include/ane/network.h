@@ -5,6 +5,7 @@
 #include <ane/fence.h>
 #include <ane/program.h>
 
+#include <ranges>
 #include <string_view>
 
 namespace ane
@@ -25,6 +26,16 @@ public:
 	void write(std::span<const Half> values);
 	void write(std::span<const float> values);
 	void write(const Array &array);
+	/// With Values::Raw, a NaN goes in too.
+	void write(std::span<const Half> values, Values mode);
+
+	/// Integers of any type. One that float16 would change is refused.
+	template <std::ranges::common_range Integers>
+	requires std::integral<std::ranges::range_value_t<Integers>>
+	void write(const Integers &values)
+	{
+		writeExactly(std::vector<double>(std::begin(values), std::end(values)));
+	}
 
 	/// Gives dense values, once the last job started that writes the buffer has ended. If that
 	/// job failed, throws its error.
@@ -66,10 +77,11 @@ private:
 
 	std::string describe() const;
 	void requireElements(size_t count) const;
-	template <typename T>
-	void packFrom(std::span<const T> values);
+	template <typename T, typename... Mode>
+	void packFrom(std::span<const T> values, Mode... mode);
 	template <typename T>
 	void unpackTo(std::span<T> values) const;
+	void writeExactly(std::span<const double> integers);
 
 	const Program *program_;
 	const Tile *tile_;

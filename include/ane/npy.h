@@ -10,13 +10,12 @@ namespace ane
 
 struct NpyContents {
 	Array array;
-	/// For the user, each naming the file: values beyond the range of a half, for one.
-	std::vector<std::string> warnings;
 };
 
 /// Reads format 1, 2 or 3; floats, integers or booleans; either byte order; C or Fortran order.
 /// The file's shape must equal @p expected but for leading ones; with fewer than four dimensions it
 /// may lack trailing ones too. With none expected, any shape that fits in four dimensions is taken.
+/// An integer that float16 would change, or a finite value beyond its range, is refused.
 NpyContents readNpy(const std::string &path, const std::optional<Shape> &expected = {});
 
 /// The same from memory. Messages call the file @p name.

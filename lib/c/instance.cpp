@@ -94,7 +94,11 @@ ane_nn describe(const ane::Program &program)
 	};
 
 	for (const auto &[number, tile] : conventionalChannels(program)) {
-		const auto &[shape, batch, plane, row] = tile->layout;
+		// Callers size a tensor as N * C * P, so interleaved channels share out their
+		// plane.
+		const ane::Shape &shape = tile->layout.shape;
+		const uint64_t plane = tile->layout.planeStride / tile->layout.interleave;
+		const uint64_t row = tile->layout.rowStride / tile->layout.interleave;
 		header.tiles[number] = units(tile->size);
 		if (tile->role != ane::Role::Scratch)
 			header.layouts[number] = { shape.n, shape.c, shape.h, shape.w, plane, row };

@@ -50,6 +50,31 @@ std::span<ane::Half> halves(void *data, const ane::Shape &shape)
 	return { static_cast<ane::Half *>(required(data, "the tensor's data")), shape.elements() };
 }
 
+/// Dense data has the tensor's own type of element, and its bits go in unchanged.
+void writeDense(ane::Tensor &tensor, void *data)
+{
+	const size_t count = tensor.shape().elements();
+
+	required(data, "the tensor's data");
+	if (tensor.layout().element == ane::Element::Int8)
+		tensor.write(std::span(static_cast<const int8_t *>(data), count));
+	else if (tensor.layout().element == ane::Element::Uint8)
+		tensor.write(std::span(static_cast<const uint8_t *>(data), count));
+	else
+		tensor.write(halves(data, tensor.shape()), ane::Values::Raw);
+}
+
+void readDense(const ane::Tensor &tensor, void *data)
+{
+	if (tensor.layout().element == ane::Element::Half) {
+		tensor.read(halves(data, tensor.shape()));
+		return;
+	}
+	std::ranges::transform(tensor.read<float>(),
+			       static_cast<uint8_t *>(required(data, "the tensor's data")),
+			       [](float value) { return static_cast<int>(value); });
+}
+
 ane::Layout layoutOf(uint64_t n, uint64_t c, uint64_t h, uint64_t w, uint64_t plane, uint64_t row)
 {
 	auto narrow = [](uint64_t size) { return static_cast<uint32_t>(size); };
@@ -197,7 +222,7 @@ int __ane_tile_send(ane_nn *nn, void *from, uint32_t idx)
 {
 	return guarded([&] {
 		ane::Tensor &tensor = Instance::of(nn).input(idx);
-		tensor.write(halves(from, tensor.shape()));
+		writeDense(tensor, from);
 	});
 }
 
@@ -205,7 +230,7 @@ int __ane_tile_read(ane_nn *nn, void *to, uint32_t idx)
 {
 	return guarded([&] {
 		const ane::Tensor &tensor = Instance::of(nn).output(idx);
-		tensor.read(halves(to, tensor.shape()));
+		readDense(tensor, to);
 	});
 }
 
@@ -214,7 +239,7 @@ int ane_tile(void *data, void *tile, uint64_t N, uint64_t C, uint64_t H, uint64_
 {
 	return guarded([&] {
 		const ane::Layout layout = layoutOf(N, C, H, W, P, R);
-		pack(layout, halves(data, layout.shape), tileOf(tile, layout));
+		pack(layout, halves(data, layout.shape), tileOf(tile, layout), ane::Values::Raw);
 	});
 }
 

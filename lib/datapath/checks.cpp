@@ -115,7 +115,10 @@ void checkCommon(const Task &task)
 
 void checkRoutes(const Task &task)
 {
-	constexpr std::string_view planarOnly = "a format other than planar float16";
+	const auto requireKnownFormat = [&](Port port, Field field) {
+		if (!geometry::storage(task, port).known)
+			refuse(task, field, "a format other than planar or interleaved float16");
+	};
 	const uint32_t from = task.get(Src1Type);
 	const uint32_t to = task.get(ResultType);
 	const bool readsFirst = from == RouteBoth || from == RouteMemory;
@@ -133,16 +136,14 @@ void checkRoutes(const Task &task)
 	if ((readsFirst || readsSecond) && !task.get(SrcEn))
 		hang(task, SrcEn, "the task waits for a source from memory");
 	if (readsFirst)
-		require(task, Src1Format, formatHalves, planarOnly);
+		requireKnownFormat(Port::Source1, Src1Format);
 	if (readsSecond)
-		require(task, Src2Format, isH13(task) ? h13SecondFormatHalves : formatHalves,
-			planarOnly);
+		requireKnownFormat(Port::Source2, Src2Format);
 	if (to != RouteBoth && to != RouteMemory)
 		return;
 	if (!task.get(DstEn))
 		hang(task, DstEn, "nothing takes the result to memory");
-	if (task.get(DstFormat) != formatHalvesZeroFilled)
-		require(task, DstFormat, formatHalves, planarOnly);
+	requireKnownFormat(Port::Destination, DstFormat);
 }
 
 void requireSameShape(const Task &task)

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include <ane/text.h>
+
 #include "stages.h"
 
 #include <algorithm>
@@ -87,7 +89,7 @@ void Engine::run(const Chain &chain, const std::string &name,
 	}
 }
 
-std::vector<Array> simulate(const Program &program, std::span<const Array> inputs)
+std::vector<Array> simulate(const Program &program, std::span<const Array> inputs, Values values)
 {
 	std::array<std::vector<std::byte>, h14Slots> buffers;
 	std::array<std::span<std::byte>, h14Slots> tiles;
@@ -108,7 +110,9 @@ std::vector<Array> simulate(const Program &program, std::span<const Array> input
 		if (inputs[i].shape != tile.layout.shape)
 			fail(EINVAL, "{}: input {} must be {}, but is {}", program.name(), i,
 			     toString(tile.layout.shape), toString(inputs[i].shape));
-		pack(tile.layout, inputs[i].values, tiles.at(tile.index));
+		withContext(
+			fmt::format("{}: input '{}'", program.name(), printable(tile.name)),
+			[&] { pack(tile.layout, inputs[i].values, tiles.at(tile.index), values); });
 	}
 
 	Engine(program.generation()).run(program, tiles);

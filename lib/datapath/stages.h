@@ -80,6 +80,8 @@ public:
 	void write(const Tensor &tensor);
 
 private:
+	void readRows(Port port, Tensor &tensor);
+	void writeRows(const Tensor &tensor);
 	uint64_t address(Port port, uint64_t offset) const;
 	[[noreturn]] void fault(Port port, uint64_t offset, size_t size) const;
 

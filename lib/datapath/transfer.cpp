@@ -13,7 +13,7 @@ namespace
 {
 
 constexpr uint64_t l2Size = 2 << 20;
-/// Holds the longest row.
+/// The most that one access moves, unless a single row is longer.
 constexpr size_t stagingSize = 0x10000;
 
 /// Rows that follow each other at one pitch, both in the dense tensor and where they are stored.
@@ -42,7 +42,8 @@ template <typename Visit>
 void forEachAccess(const Shape &shape, const Strides &strides, uint64_t pitch, Visit &&visit)
 {
 	forEachRows(shape, strides, [&](const Rows &rows) {
-		const size_t most = rows.pitch == pitch ? stagingSize / pitch : 1;
+		const size_t most =
+			rows.pitch == pitch ? std::max<size_t>(stagingSize / pitch, 1) : 1;
 
 		for (size_t done = 0; done < rows.count; done += most)
 			visit(Rows{ rows.offset + done * rows.pitch, rows.first + done,
@@ -65,6 +66,34 @@ void copyRows(std::byte *to, size_t toPitch, const std::byte *from, size_t fromP
 size_t rowSize(const Tensor &tensor)
 {
 	return tensor.shape().w * sizeof(Half);
+}
+
+/// Interleaved channels move as a tensor with fewer channels and longer rows.
+Shape wovenShape(const Shape &shape, uint32_t interleave)
+{
+	const Shape woven{ shape.n, static_cast<uint32_t>(divideUp(shape.c, interleave)), shape.h,
+			   shape.w * interleave };
+
+	if (woven.elements() > limits::elements)
+		throw Stop(Status::Unsupported,
+			   fmt::format("interleaved, {} is above the limit of {} elements",
+				       toString(shape), limits::elements));
+	return woven;
+}
+
+/// Calls @p visit with each element's index in the planar tensor and in the woven one.
+template <typename Visit>
+void forEachWoven(const Shape &shape, size_t interleave, Visit &&visit)
+{
+	const size_t area = size_t{ shape.h } * shape.w;
+	const size_t blocks = divideUp(shape.c, interleave);
+
+	for (size_t group = 0; group < shape.n; group++)
+		for (size_t c = 0; c < shape.c; c++)
+			for (size_t i = 0; i < area; i++)
+				visit((group * shape.c + c) * area + i,
+				      ((group * blocks + c / interleave) * area + i) * interleave +
+					      c % interleave);
 }
 
 } // namespace
@@ -144,10 +173,44 @@ void Bus::read(Port port, uint64_t offset, std::span<std::byte> into)
 
 void Bus::read(Port port, Tensor &tensor)
 {
+	const unsigned interleave = geometry::storage(task_, port).interleave;
+	Tensor woven;
+
+	if (interleave == 1) {
+		readRows(port, tensor);
+		return;
+	}
+	woven.reshape(wovenShape(tensor.shape(), interleave));
+	readRows(port, woven);
+	forEachWoven(tensor.shape(), interleave, [&](size_t planar, size_t stored) {
+		tensor.values()[planar] = woven.values()[stored];
+	});
+}
+
+void Bus::write(const Tensor &tensor)
+{
+	const unsigned interleave = geometry::storage(task_, Port::Destination).interleave;
+	Tensor woven;
+
+	if (interleave == 1) {
+		writeRows(tensor);
+		return;
+	}
+	// What silicon puts in the spare lanes of a last, partial block is not known.
+	woven.reshape(wovenShape(tensor.shape(), interleave));
+	std::ranges::fill(woven.values(), Half{});
+	forEachWoven(tensor.shape(), interleave, [&](size_t planar, size_t stored) {
+		woven.values()[stored] = tensor.values()[planar];
+	});
+	writeRows(woven);
+}
+
+void Bus::readRows(Port port, Tensor &tensor)
+{
 	const size_t size = rowSize(tensor);
 	const std::span dense = as_writable_bytes(tensor.values());
 
-	staging_.resize(stagingSize);
+	staging_.resize(std::max(stagingSize, roundUp(size, lineSize)));
 	forEachAccess(
 		tensor.shape(), geometry::memoryStrides(task_, port), roundUp(size, lineSize),
 		[&](const Rows &rows) {
@@ -163,16 +226,16 @@ void Bus::read(Port port, Tensor &tensor)
 		});
 }
 
-void Bus::write(const Tensor &tensor)
+void Bus::writeRows(const Tensor &tensor)
 {
 	constexpr Port port = Port::Destination;
 	const size_t size = rowSize(tensor);
-	const bool zeroFilled = task_.get(Field::DstFormat) == formatHalvesZeroFilled;
+	const bool zeroFilled = geometry::storage(task_, port).zeroFilled;
 	const size_t written = zeroFilled ? roundUp(size, lineSize) : size;
 	const std::span dense = as_bytes(tensor.values());
 	const uint64_t base = address(port, 0);
 
-	staging_.resize(stagingSize);
+	staging_.resize(std::max(stagingSize, roundUp(size, lineSize)));
 	forEachAccess(tensor.shape(), geometry::memoryStrides(task_, port), written,
 		      [&](const Rows &rows) {
 			      std::span from = dense.subspan(rows.first * size, rows.count * size);

@@ -5,6 +5,7 @@ add_library(ane_program STATIC
 	chain.cpp
 	error.cpp
 	file.cpp
+	foreign.cpp
 	geometry.cpp
 	hwx_read.cpp
 	hwx_write.cpp
@@ -19,10 +20,13 @@ add_library(ane_program STATIC
 	task.cpp
 	tensor.cpp
 	text.cpp
+	uses.cpp
+	values.cpp
+	weights.cpp
 )
 target_include_directories(ane_program PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(ane_program PRIVATE fmt::fmt)
-set_source_files_properties(tensor.cpp PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
+set_source_files_properties(tensor.cpp values.cpp PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
 
 # The reference workloads as files. They are the same for every machine, so a cross build has none.
 if(ANE_TOOLS AND NOT CMAKE_CROSSCOMPILING AND NOT ANE_FUZZ)

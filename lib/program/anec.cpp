@@ -41,24 +41,46 @@ constexpr uint64_t usualPayload = 0x1000;
 constexpr uint64_t oldPayload = 0x800;
 constexpr unsigned wholeModelTileShift = 9;
 
-/// With no magic, the only mark of the format is that its sizes add up.
-void checkIsAnec(const View &head)
+/// With no magic, the only mark of the format is that its sizes add up. The constants follow the
+/// tasks at the next multiple of 16 on H13, and of 64 on H14.
+void checkIsAnec(const Source &source, const View &head)
 {
 	if (!head.size())
 		fail(ENOEXEC, "the file is empty");
-	if (head.text(0, head.size()).starts_with("\x93NUMPY"))
-		fail(ENOEXEC, "is a .npy array, where a .hwx or .anec program is needed");
+	if (head.size() >= header::inputCount) {
+		const uint64_t image = head.u64(header::imageSize);
+		const uint64_t tasks = head.u64(header::tasksSize);
+		const uint64_t start = image - head.u64(header::constantsSize);
+
+		if (tasks && tasks <= image &&
+		    (start == roundUp(tasks, 16) || start == roundUp(tasks, lineSize)))
+			return;
+	}
+	refuseForeignFile(source);
 	if (head.size() < header::inputCount)
 		fail(ENOEXEC, "truncated, or not a .hwx or .anec program: it has only {} bytes",
 		     head.size());
+	fail(ENOEXEC, "not a .hwx or .anec program: it has no .hwx magic, and the sizes of an "
+		      ".anec header don't add up");
+}
 
-	const uint64_t image = head.u64(header::imageSize);
-	const uint64_t tasks = head.u64(header::tasksSize);
-	if (!tasks || tasks > image ||
-	    image - roundUp(tasks, 16) != head.u64(header::constantsSize))
-		fail(ENOEXEC,
-		     "not a .hwx or .anec program: it has no .hwx magic, and the sizes of an "
-		     ".anec header don't add up");
+/// The header names no chip. H14's tasks follow 16 bytes that hold at most a 1, and the first of
+/// them gives its number, 0, and its length. An H13 task has its debug events in that place.
+Generation findGeneration(const Source &source, const Program::Data &data)
+{
+	constexpr uint64_t prefix = 16;
+	constexpr Generation h14 = Generation::H14;
+
+	if (data.tasksSize <= prefix)
+		return Generation::H13;
+
+	const auto bytes = source.read(data.tasksOffset, prefix + 4, "the tasks");
+	const View start(bytes, "the tasks");
+	const uint32_t first = start.u32(prefix);
+	return start.u64(0) <= 1 && !start.u64(8) && !placeOf(h14, Field::TaskId).extract(first) &&
+			       placeOf(h14, Field::TaskWords).extract(first)
+		       ? h14
+		       : Generation::H13;
 }
 
 uint64_t findPayload(const Source &source, uint64_t imageSize)
@@ -95,9 +117,23 @@ std::optional<Layout> readLayout(const View &head, unsigned tile)
 		return {};
 
 	const auto size = [&](size_t axis) { return static_cast<uint32_t>(items.at(axis)); };
-	return Layout{
+	const Layout halves{
 		{ size(0), size(1), size(2), size(3) }, items[1] * items[4], items[4], items[5]
 	};
+
+	// The header has no types, so rows too short for halves are the one sign of bytes.
+	Layout bytes = halves;
+	bytes.element = Element::Uint8;
+	return halves.rowStride < halves.shape.w * sizeof(Half) && bytes.valid() ? bytes : halves;
+}
+
+uint64_t countTensors(const View &head)
+{
+	uint64_t count = 0;
+
+	for (unsigned tile = firstTensorTile; tile < anecTiles; tile++)
+		count += head.u32(header::units(tile)) && readLayout(head, tile);
+	return count;
 }
 
 /// Too large a unit only wastes memory, so the small one is chosen only on clear evidence: tile 0
@@ -113,33 +149,6 @@ unsigned guessTileShift(const View &head, const std::vector<Tile> &tiles)
 	return tensorsFit && small(0) >= std::max(head.u64(header::imageSize), pageSize)
 		       ? wholeModelTileShift
 		       : usualTileShift;
-}
-
-struct Use {
-	bool read = false;
-	bool written = false;
-	uint64_t reach = 0;
-};
-
-using Uses = std::array<Use, anecTiles>;
-
-Uses findUses(const Program &program)
-{
-	Uses uses;
-
-	forEachTask(program, Chain(program), [&](uint32_t, const Task &task) {
-		for (const Port port : geometry::allPorts) {
-			const std::optional<unsigned> tile = task.tile(port);
-
-			if (!tile || !geometry::isActive(task, port))
-				continue;
-
-			Use &use = uses.at(*tile);
-			(port == Port::Destination ? use.written : use.read) = true;
-			use.reach = std::max(use.reach, geometry::reach(task, port));
-		}
-	});
-	return uses;
 }
 
 /// How many tensors end just where the tasks do, or -1 if a task reaches past one.
@@ -224,6 +233,49 @@ void assignRoles(Program::Data &data, const Uses &uses)
 	repairOrder(data, listed, uses);
 }
 
+/// Short rows have room for either type, so only the tasks can tell.
+void assignElement(Tile &tile, const Use &use)
+{
+	if (tile.role == Role::Scratch)
+		return;
+	if (use.bytes && !use.halves)
+		tile.layout.element = Element::Uint8;
+	if (use.halves && tile.layout.element != Element::Half)
+		fail(ENOEXEC,
+		     "damaged: the tensor in tile {} has shape {}, which rows of {} bytes can't "
+		     "hold",
+		     tile.index, toString(tile.layout.shape), tile.layout.rowStride);
+}
+
+/// What the header says of a tensor. A reader must be able to work the rest out from the tasks.
+Layout statedLayout(const Program &program, const Tile &tile, const Use &use)
+{
+	Tile stated = tile;
+	Layout &layout = stated.layout;
+	const auto refuse = [&](std::string_view what) {
+		fail(ENOEXEC, "{}: tile {} has {}, which an .anec file can't describe",
+		     program.name(), tile.index, what);
+	};
+
+	if (layout.element == Element::Int8)
+		refuse("signed bytes");
+	if (layout.element == Element::Uint8 && !use.bytes &&
+	    layout.rowStride >= layout.shape.w * sizeof(Half) * layout.interleave)
+		refuse("short rows of bytes that no task reads");
+	if (layout.interleave > 1) {
+		layout.planeStride /= layout.interleave;
+		layout.rowStride /= layout.interleave;
+		layout.batchStride = layout.shape.c * layout.planeStride;
+		layout.interleave = 1;
+		if (!layout.valid() || interleavedLayout(stated, use).value_or(layout) == layout)
+			refuse("interleaved channels that its tasks don't show");
+	} else if (layout.shape.n > 1 &&
+		   layout.batchStride != layout.shape.c * layout.planeStride) {
+		refuse("gaps between batches");
+	}
+	return layout;
+}
+
 /// For each tile of the program, its number under the convention.
 std::array<unsigned, anecTiles> conventionalNumbers(const Program &program)
 {
@@ -280,7 +332,7 @@ void readAnec(Program::Data &data, const LoadOptions &options)
 		source.read(0, std::min<uint64_t>(source.size(), header::end), "the header");
 	const View head(bytes, "the header");
 
-	checkIsAnec(head);
+	checkIsAnec(source, head);
 	data.format = Format::Anec;
 	data.taskCount = head.u32(header::taskCount);
 	data.firstTaskSize = head.u32(header::firstTaskSize);
@@ -288,10 +340,21 @@ void readAnec(Program::Data &data, const LoadOptions &options)
 	data.constantsSize = head.u64(header::constantsSize);
 	data.checkContents();
 	data.tasksOffset = findPayload(source, head.u64(header::imageSize));
-	data.constantsOffset = data.tasksOffset + roundUp(data.tasksSize, 16);
+	data.generation = findGeneration(source, data);
 
-	const uint64_t outputs = head.u32(header::outputCount);
+	const bool h13 = data.generation == Generation::H13;
+	const uint64_t constantsStart = head.u64(header::imageSize) - data.constantsSize;
+	if (h13 && constantsStart != roundUp(data.tasksSize, 16))
+		fail(ENOEXEC, "damaged: its constants are not at the first multiple of 16 after "
+			      "its tasks");
+	if (!h13)
+		data.firstTaskSize = 0;
+	data.constants = { { 0, data.tasksOffset + constantsStart, data.constantsSize } };
+
+	// H14's converter writes 1 for the outputs, however many there are.
 	const uint64_t inputs = head.u32(header::inputCount);
+	const uint64_t outputs =
+		h13 ? head.u32(header::outputCount) : std::max(countTensors(head), inputs) - inputs;
 	uint64_t tensors = 0;
 	for (unsigned index = constantsTile + 1; index < anecTiles; index++) {
 		if (!head.u32(header::units(index)))
@@ -323,31 +386,33 @@ void readAnec(Program::Data &data, const LoadOptions &options)
 	data.finish();
 }
 
-Program assignAnecRoles(Program::Data data)
+void assignAnecRoles(Program::Data &data, const Uses &uses)
 {
-	const Uses uses = findUses(Program(std::make_shared<Program::Data>(data)));
 	unsigned inputs = 0;
 	unsigned outputs = 0;
 
-	withContext(data.name, [&] { assignRoles(data, uses); });
+	withContext(data.name, [&] {
+		assignRoles(data, uses);
+		for (Tile &tile : data.tiles)
+			assignElement(tile, uses.at(tile.index));
+	});
 	for (Tile &tile : data.tiles) {
 		if (tile.role == Role::Input)
 			tile.name = fmt::format("input{}", inputs++);
 		else if (tile.role == Role::Output)
 			tile.name = fmt::format("output{}", outputs++);
 	}
-	data.finish();
-	return Program(std::make_shared<Program::Data>(std::move(data)));
 }
 
 void emitAnec(const Program &program, const Sink &sink)
 {
 	if (program.generation() != Generation::H13)
 		fail(ENOEXEC,
-		     "{}: compiled for {}, but .anec holds only M1 (H13) programs; use the .hwx "
-		     "file as it is",
+		     "{}: compiled for {}, but only M1 (H13) programs are written as .anec; use "
+		     "the file as it is",
 		     program.name(), toString(program.generation()));
 
+	const Uses uses = findUses(program);
 	const auto numbers = conventionalNumbers(program);
 	const Chain chain = renumbered(program, numbers);
 	// Old drivers refuse a buffer 0 that holds only tasks.
@@ -364,17 +429,10 @@ void emitAnec(const Program &program, const Sink &sink)
 	head.u32(header::outputCount, program.outputs().size());
 	head.u32(header::units(0), divideUp(imageSize, pageSize));
 	for (const Tile &tile : program.tiles()) {
-		const Layout &layout = tile.layout;
-
 		head.u32(header::units(numbers.at(tile.index)), divideUp(tile.size, pageSize));
-		if (tile.role == Role::Scratch)
-			continue;
-		if (layout.shape.n > 1 && layout.batchStride != layout.shape.c * layout.planeStride)
-			fail(ENOEXEC,
-			     "{}: tile {} has gaps between batches, which an .anec file can't "
-			     "describe",
-			     program.name(), tile.index);
-		putLayout(head, numbers.at(tile.index), layout);
+		if (tile.role != Role::Scratch)
+			putLayout(head, numbers.at(tile.index),
+				  statedLayout(program, tile, uses.at(tile.index)));
 	}
 
 	sink(head.bytes());

@@ -72,6 +72,11 @@ struct Share {
 /// The rounds of each engine that has any.
 std::vector<std::vector<Share>> shareChannels(const Task &task);
 
+constexpr bool carriesTensor(Port port)
+{
+	return port != Port::Coefficients && port != Port::Table;
+}
+
 inline constexpr std::array<Port, 5> allPorts{ Port::Source1, Port::Source2, Port::Destination,
 					       Port::Coefficients, Port::Table };
 

@@ -47,6 +47,8 @@ enum Protection : uint32_t {
 	ProtectText = 5,
 };
 
+constexpr uint32_t typeInt8 = 2;
+constexpr uint32_t typeUint8 = 3;
 constexpr uint32_t typeHalf = 5;
 constexpr size_t fixedNameSize = 16;
 

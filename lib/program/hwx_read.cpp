@@ -16,6 +16,7 @@ namespace
 using namespace hwx;
 
 constexpr size_t mostOfAKind = 1024;
+constexpr uint64_t widestInterleave = formatInterleaveMask >> formatInterleaveShift;
 
 struct Section {
 	uint64_t address = 0;
@@ -27,6 +28,7 @@ struct Segment {
 	std::string_view name;
 	uint64_t address;
 	uint64_t size;
+	uint64_t fileOffset;
 	uint64_t fileSize;
 	uint32_t protection;
 };
@@ -78,15 +80,18 @@ void add(std::vector<Item> &list, const Item &item, std::string_view what)
 
 void readSegment(const View &view, Commands &commands)
 {
-	const Segment found{ view.text(segment::name, fixedNameSize), view.u64(segment::address),
-			     view.u64(segment::size), view.u64(segment::fileSize),
+	const Segment found{ view.text(segment::name, fixedNameSize),
+			     view.u64(segment::address),
+			     view.u64(segment::size),
+			     view.u64(segment::fileOffset),
+			     view.u64(segment::fileSize),
 			     view.u32(segment::protection) };
 
 	add(commands.segments, found, "segments");
 	if (found.name != "__TEXT")
 		return;
 
-	commands.fileSize = view.u64(segment::fileOffset) + found.fileSize;
+	commands.fileSize = found.fileOffset + found.fileSize;
 	for (uint64_t i = 0; i < view.u32(segment::sectionCount); i++) {
 		const View entry =
 			view.slice(segment::sections + i * section::end, section::end, "a section");
@@ -176,20 +181,72 @@ Tile readTensor(const View &view)
 	if (direction != ProtectInput && direction != ProtectOutput)
 		fail(ENOEXEC, "tensor '{}' is neither an input nor an output (direction {})",
 		     printable(name), direction);
+	if (type != typeHalf && type != typeInt8 && type != typeUint8)
+		fail(ENOEXEC,
+		     "tensor '{}' has element type {}, but only float16 ({}), int8 ({}) and uint8 "
+		     "({}) are supported",
+		     printable(name), type, typeHalf, typeInt8, typeUint8);
+	if (view.u32(tensor::depth) > 1)
+		fail(ENOEXEC, "tensor '{}' has depth, which is not supported", printable(name));
+
+	Layout layout{ { size(0), size(1), size(2), size(3) }, stride(0), stride(1), stride(2) };
 	if (type != typeHalf)
-		fail(ENOEXEC, "tensor '{}' has element type {}, but only float16 ({}) is supported",
-		     printable(name), type, typeHalf);
-	if (stride(3) != sizeof(Half) || view.u32(tensor::depth) > 1)
-		fail(ENOEXEC, "tensor '{}' is interleaved or has depth, which is not supported",
-		     printable(name));
+		layout.element = type == typeInt8 ? Element::Int8 : Element::Uint8;
+	layout.interleave = std::min(stride(3) / layout.elementSize(), widestInterleave);
+	if (!layout.interleave || layout.columnStride() != stride(3))
+		fail(ENOEXEC, "damaged: the {} elements of tensor '{}' lie {} bytes apart",
+		     toString(layout.element), printable(name), stride(3));
 
 	if (direction == ProtectOutput && name.ends_with(outputSuffix))
 		name.remove_suffix(outputSuffix.size());
-	return { 0,
-		 direction == ProtectInput ? Role::Input : Role::Output,
-		 0,
-		 std::string(name),
-		 { { size(0), size(1), size(2), size(3) }, stride(0), stride(1), stride(2) } };
+	return { 0, direction == ProtectInput ? Role::Input : Role::Output, 0, std::string(name),
+		 layout };
+}
+
+/// The segment whose bytes in the file a tile at @p address points into, if any.
+const Segment *findWeights(const Commands &commands, uint64_t address)
+{
+	const auto found = std::ranges::find_if(commands.segments, [&](const Segment &segment) {
+		return address - segment.address < segment.fileSize;
+	});
+
+	return found == commands.segments.end() ? nullptr : &*found;
+}
+
+std::vector<WeightSegment> readWeights(const Commands &commands, const View &program,
+				       Program::Data &data)
+{
+	std::vector<WeightSegment> weights;
+	std::vector<const Segment *> seen;
+
+	for (unsigned index = constantsTile + 1;
+	     descriptor::tile(data.generation, index) < descriptor::firstTask; index++) {
+		const uint64_t address = program.u64(descriptor::tile(data.generation, index));
+		const Segment *segment = address ? findWeights(commands, address) : nullptr;
+
+		if (!segment)
+			continue;
+
+		const size_t number = std::ranges::find(seen, segment) - seen.begin();
+		const uint64_t offset = address - segment->address;
+		const uint64_t size = std::max(segment->size, segment->fileSize);
+
+		if (offset % lineSize)
+			fail(ENOEXEC, "damaged: tile {} is at {:#x}, which is not aligned", index,
+			     address);
+		if (size > limits::constantsSize)
+			fail(E2BIG, "claims {} bytes of weights in {}, above the limit of {}", size,
+			     printable(segment->name), limits::constantsSize);
+		data.source->require(segment->fileOffset, segment->fileSize,
+				     "the weights in " + printable(segment->name));
+		if (number == seen.size()) {
+			seen.push_back(segment);
+			weights.push_back({ segment->fileOffset, segment->fileSize, size, {} });
+		}
+		weights[number].tiles.emplace_back(index, offset);
+		data.tiles.push_back({ index, Role::Scratch, size - offset, {}, {} });
+	}
+	return weights;
 }
 
 /// A buffer of the tile table that no tensor has claimed yet.
@@ -208,7 +265,7 @@ std::vector<Buffer> readTileTable(const Commands &commands, const View &program,
 	     descriptor::tile(generation, index) < descriptor::firstTask; index++) {
 		const uint64_t address = program.u64(descriptor::tile(generation, index));
 
-		if (!address)
+		if (!address || findWeights(commands, address))
 			continue;
 
 		const auto segment =
@@ -217,10 +274,6 @@ std::vector<Buffer> readTileTable(const Commands &commands, const View &program,
 		if (segment == commands.segments.end())
 			fail(ENOEXEC, "damaged: tile {} is at {:#x}, where no segment starts",
 			     index, address);
-		if (segment->fileSize)
-			fail(ENOEXEC,
-			     "keeps weights outside __TEXT (in {}), which is not supported",
-			     printable(segment->name));
 		if (std::ranges::count(buffers, &*segment, &Buffer::segment))
 			fail(ENOEXEC,
 			     "tile {} shares its buffer with another, which is not supported",
@@ -267,10 +320,17 @@ std::vector<Tile> joinTiles(const Commands &commands, std::vector<Buffer> buffer
 void locateContents(const Commands &commands, const View &program, const Section &text,
 		    Program::Data &data)
 {
-	const Section constants = commands.constants.value_or(Section{});
+	Section constants = commands.constants.value_or(Section{});
 	const uint64_t constantsAddress =
 		program.u64(descriptor::tile(data.generation, constantsTile));
 
+	if (const Segment *own =
+		    constantsAddress ? findWeights(commands, constantsAddress) : nullptr;
+	    own && own->name != "__TEXT") {
+		const uint64_t offset = constantsAddress - own->address;
+
+		constants = { constantsAddress, own->fileSize - offset, own->fileOffset + offset };
+	}
 	if (program.u64(descriptor::tiles) != text.address ||
 	    program.u64(descriptor::firstTask) != text.address ||
 	    (constantsAddress && constants.size && constantsAddress != constants.address))
@@ -285,11 +345,11 @@ void locateContents(const Commands &commands, const View &program, const Section
 	}
 	data.tasksOffset = text.fileOffset;
 	data.tasksSize = text.size;
-	data.constantsOffset = constants.size ? constants.fileOffset : 0;
+	data.constants = { { 0, constants.size ? constants.fileOffset : 0, constants.size } };
 	data.constantsSize = constants.size;
 	data.checkContents();
 	data.source->require(data.tasksOffset, data.tasksSize, "the tasks");
-	data.source->require(data.constantsOffset, data.constantsSize, "the constants");
+	data.source->require(data.constants[0].fileOffset, data.constantsSize, "the constants");
 	data.source->require(0, commands.fileSize, "the __TEXT segment");
 }
 
@@ -302,7 +362,7 @@ bool isHwx(const Source &source)
 		       magicNumber;
 }
 
-void readHwx(Program::Data &data)
+std::vector<WeightSegment> readHwx(Program::Data &data)
 {
 	const auto headerBytes = data.source->read(0, header::end, "the header");
 	const View head(headerBytes, "the header");
@@ -327,7 +387,10 @@ void readHwx(Program::Data &data)
 	locateContents(commands, *commands.program, *commands.text, data);
 	data.tiles =
 		joinTiles(commands, readTileTable(commands, *commands.program, data.generation));
+
+	std::vector<WeightSegment> weights = readWeights(commands, *commands.program, data);
 	data.finish();
+	return weights;
 }
 
 } // namespace ane

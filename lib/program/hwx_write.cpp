@@ -106,13 +106,15 @@ Draft tensorCommand(const Tile &tile)
 	const Layout &layout = tile.layout;
 	const std::array sizes{ layout.shape.n, layout.shape.c, layout.shape.h, layout.shape.w };
 	const std::array<uint64_t, 4> strides{ layout.batchStride, layout.planeStride,
-					       layout.rowStride, sizeof(Half) };
+					       layout.rowStride, layout.columnStride() };
 	Draft draft(0xd38);
 
 	draft.u32(descriptor::kind, DescriptorTensor);
 	putFixed(draft, { { descriptor::stateWords, 0x34a }, { 0x10, 3 }, { 0x78, 1 } });
 	draft.u32(tensor::direction, tile.role == Role::Input ? ProtectInput : ProtectOutput);
-	draft.u32(tensor::type, typeHalf);
+	draft.u32(tensor::type, layout.element == Element::Half   ? typeHalf
+				: layout.element == Element::Int8 ? typeInt8
+								  : typeUint8);
 	for (size_t axis = 0; axis < sizes.size(); axis++) {
 		draft.u32(tensor::shape + 4 * axis, sizes.at(axis));
 		draft.u64(tensor::strides + 8 * axis, strides.at(axis));

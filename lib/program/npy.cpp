@@ -5,11 +5,11 @@
 #include <ane/text.h>
 
 #include "source.h"
+#include "values.h"
 
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <cmath>
 
 namespace ane
 {
@@ -283,11 +283,26 @@ ElementType chooseType(const Header &header, const std::optional<Shape> &expecte
 	     describeShapes(header.shape, expected));
 }
 
-/// Returns the number of finite values that became infinite.
-size_t convert(const ElementType &type, std::span<const std::byte> from, std::span<Half> to)
+/// The index in C order of the value that comes @p stored places into the file.
+size_t denseIndex(const Shape &shape, bool fortranOrder, size_t stored)
+{
+	size_t index = 0;
+
+	if (!fortranOrder)
+		return stored;
+	for (const size_t size : dimensionsOf(shape)) {
+		index = index * size + stored % size;
+		stored /= size;
+	}
+	return index;
+}
+
+/// Calls @p refuse with the index, the value and its text for one that does not survive.
+template <typename Refuse>
+void convert(const ElementType &type, std::span<const std::byte> from, std::span<Half> to,
+	     Refuse &&refuse)
 {
 	const size_t unused = 64 - 8 * type.size;
-	size_t overflows = 0;
 
 	for (size_t i = 0; i < to.size(); i++) {
 		uint64_t bits = 0;
@@ -301,19 +316,24 @@ size_t convert(const ElementType &type, std::span<const std::byte> from, std::sp
 			to[i] = { static_cast<uint16_t>(bits) };
 			continue;
 		}
+
+		const int64_t extended = static_cast<int64_t>(bits << unused) >> unused;
 		if (type.kind == 'f' && type.size == sizeof(float))
 			value = std::bit_cast<float>(static_cast<uint32_t>(bits));
 		else if (type.kind == 'f')
 			value = std::bit_cast<double>(bits);
 		else if (type.kind == 'i')
-			value = static_cast<double>(static_cast<int64_t>(bits << unused) >> unused);
+			value = static_cast<double>(extended);
 		else
 			value = static_cast<double>(type.kind == 'b' ? bits != 0 : bits);
 
+		if (!values::survives(value, type.kind != 'f'))
+			refuse(i, value,
+			       type.kind == 'f'   ? fmt::format("{}", value)
+			       : type.kind == 'i' ? fmt::format("{}", extended)
+						  : fmt::format("{}", bits));
 		to[i] = Half::from(value);
-		overflows += std::isfinite(value) && std::abs(value) >= 65520;
 	}
-	return overflows;
 }
 
 std::vector<Half> fromFortranOrder(const Array &array)
@@ -331,28 +351,32 @@ std::vector<Half> fromFortranOrder(const Array &array)
 	return values;
 }
 
-size_t readValues(const Source &source, uint64_t offset, const ElementType &type,
-		  std::span<Half> values)
+/// In the file's order.
+void readValues(const Source &source, const Header &header, const ElementType &type, Array &array)
 {
 	constexpr size_t step = 0x10000;
-	size_t overflows = 0;
+	const std::span all(array.values);
 
 	if (type.kind == 'f' && type.size == sizeof(Half) && !type.bigEndian) {
-		source.read(offset, as_writable_bytes(values), "the values");
-		return 0;
+		source.read(header.dataOffset, as_writable_bytes(all), "the values");
+		return;
 	}
-	for (size_t done = 0; done < values.size(); done += step) {
-		const size_t count = std::min(step, values.size() - done);
-		const auto bytes =
-			source.read(offset + done * type.size, count * type.size, "the values");
+	for (size_t done = 0; done < all.size(); done += step) {
+		const size_t count = std::min(step, all.size() - done);
+		const auto bytes = source.read(header.dataOffset + done * type.size,
+					       count * type.size, "the values");
 
-		overflows += convert(type, bytes, values.subspan(done, count));
+		convert(type, bytes, all.subspan(done, count),
+			[&](size_t i, double value, const std::string &text) {
+				values::refuse(
+					array.shape,
+					denseIndex(array.shape, header.fortranOrder, done + i),
+					value, text);
+			});
 	}
-	return overflows;
 }
 
-NpyContents parse(const Source &source, const std::string &name,
-		  const std::optional<Shape> &expected)
+NpyContents parse(const Source &source, const std::optional<Shape> &expected)
 {
 	const Header header = readHeader(source);
 	const ElementType type = chooseType(header, expected);
@@ -365,15 +389,10 @@ NpyContents parse(const Source &source, const std::string &name,
 		     present < needed ? "truncated" : "more than one array, or damaged", present,
 		     needed, describeShapes(header.shape, expected));
 
-	NpyContents contents{ { shape, std::vector<Half>(shape.elements()) }, {} };
-	const size_t overflows = readValues(source, header.dataOffset, type, contents.array.values);
+	NpyContents contents{ { shape, std::vector<Half>(shape.elements()) } };
+	readValues(source, header, type, contents.array);
 	if (header.fortranOrder)
 		contents.array.values = fromFortranOrder(contents.array);
-	if (overflows)
-		contents.warnings.push_back(fmt::format(
-			"{}: {} of {} values are beyond the range of float16 (65504) and became "
-			"infinite",
-			name, overflows, shape.elements()));
 	return contents;
 }
 
@@ -384,7 +403,7 @@ NpyContents parseNamed(Input &&input, const std::string &name, const std::option
 	const std::string shown = printable(name);
 
 	try {
-		return parse(Source(std::forward<Input>(input)), shown, expected);
+		return parse(Source(std::forward<Input>(input)), expected);
 	} catch (const Error &error) {
 		fail(error.code() == ENOEXEC ? EINVAL : error.code(), "{}: {}", shown,
 		     error.what());

@@ -40,29 +40,50 @@ void checkTile(const Tile &tile)
 		     toString(layout.shape), tile.index, layout.size(), tile.size);
 }
 
+std::shared_ptr<const Source> open(std::vector<std::byte> bytes)
+{
+	return std::make_shared<Source>(std::move(bytes));
+}
+
+std::shared_ptr<const Source> open(const std::string &path)
+{
+	try {
+		return std::make_shared<Source>(path);
+	} catch (const Error &error) {
+		if (error.code() == EISDIR)
+			refuseForeignFolder(path);
+		throw;
+	}
+}
+
 template <typename Input>
 Program load(Input &&input, const std::string &name, const LoadOptions &options)
 {
 	constexpr unsigned largestTileShift = 20;
 	Program::Data data;
+	std::vector<WeightSegment> weights;
 
 	data.name = printable(name);
 	withContext(data.name, [&] {
 		if (options.tileShift > largestTileShift)
 			fail(EINVAL, "the tile shift must be from 1 to {}, not {}",
 			     largestTileShift, options.tileShift);
-		data.source = std::make_shared<Source>(std::forward<Input>(input));
+		data.source = open(std::forward<Input>(input));
 		if (isHwx(*data.source))
-			readHwx(data);
+			weights = readHwx(data);
 		else
 			readAnec(data, options);
 	});
-	if (data.format == Format::Anec)
-		return assignAnecRoles(std::move(data));
+	if (!weights.empty())
+		joinWeights(data, weights);
 
-	Program program(std::make_shared<Program::Data>(std::move(data)));
-	forEachTask(program, Chain(program), [](uint32_t, const Task &) {});
-	return program;
+	const Uses uses = findUses(Program(std::make_shared<Program::Data>(data)));
+	if (data.format == Format::Anec)
+		assignAnecRoles(data, uses);
+	for (Tile &tile : data.tiles)
+		tile.layout = interleavedLayout(tile, uses.at(tile.index)).value_or(tile.layout);
+	withContext(data.name, [&] { data.finish(); });
+	return Program(std::make_shared<Program::Data>(std::move(data)));
 }
 
 void checkRange(uint64_t offset, uint64_t size, uint64_t total, std::string_view what)
@@ -258,7 +279,8 @@ void Program::readTasks(std::span<std::byte> into, uint64_t offset) const
 {
 	withContext(name(), [&] {
 		checkRange(offset, into.size(), tasksSize(), "tasks");
-		data_->source->read(data_->tasksOffset + offset, into, "the tasks");
+		(data_->tasksSource ? data_->tasksSource : data_->source)
+			->read(data_->tasksOffset + offset, into, "the tasks");
 	});
 }
 
@@ -267,13 +289,21 @@ void Program::readConstants(std::span<std::byte> into, uint64_t offset) const
 	withContext(name(), [&] {
 		checkRange(offset, into.size(), constantsSize(), "constants");
 
-		const uint64_t stored = constantsSize() - data_->impliedZeros;
-		const uint64_t start = std::min(offset, stored);
-		const size_t count = std::min<uint64_t>(into.size(), stored - start);
+		const uint64_t end = offset + into.size();
+		uint64_t done = offset;
 
-		data_->source->read(data_->constantsOffset + start, into.first(count),
-				    "the constants");
-		std::ranges::fill(into.subspan(count), std::byte{});
+		for (const Piece &piece : data_->constants) {
+			const uint64_t first = std::clamp(piece.start, done, end);
+			const uint64_t last = std::clamp(piece.start + piece.size, first, end);
+
+			std::ranges::fill(into.subspan(done - offset, first - done), std::byte{});
+			if (last > first)
+				data_->source->read(piece.fileOffset + first - piece.start,
+						    into.subspan(first - offset, last - first),
+						    "the constants");
+			done = last;
+		}
+		std::ranges::fill(into.subspan(done - offset), std::byte{});
 	});
 }
 
@@ -310,9 +340,8 @@ Program ProgramParts::assemble(const std::string &name) const
 	data->taskCount = chain.taskCount();
 	data->firstTaskSize = chain.firstTaskSize();
 	data->tasksSize = chain.bytes().size();
-	data->constantsOffset = data->tasksSize;
 	data->constantsSize = std::max<uint64_t>(constantsSize, constants.size());
-	data->impliedZeros = data->constantsSize - constants.size();
+	data->constants = { { 0, data->tasksSize, constants.size() } };
 	withContext(data->name, [&] {
 		data->checkContents();
 		data->finish();

@@ -4,6 +4,7 @@
 #include <ane/task.h>
 
 #include "source.h"
+#include "uses.h"
 
 #include <functional>
 
@@ -11,6 +12,23 @@ namespace ane
 {
 
 constexpr unsigned usualTileShift = 14;
+
+/// Bytes of the file that lie at @ref start in the constants.
+struct Piece {
+	uint64_t start;
+	uint64_t fileOffset;
+	uint64_t size;
+};
+
+/// Weights that a .hwx file keeps apart from its constants.
+struct WeightSegment {
+	uint64_t fileOffset;
+	uint64_t fileSize;
+	/// With the zeros that follow the file's bytes.
+	uint64_t size;
+	/// Each tile that points into the segment, and how far.
+	std::vector<std::pair<unsigned, uint64_t>> tiles;
+};
 
 struct Program::Data {
 	std::string name;
@@ -25,14 +43,15 @@ struct Program::Data {
 	std::vector<Tile> outputs;
 
 	std::shared_ptr<const Source> source;
+	/// Holds the tasks, if they had to be changed.
+	std::shared_ptr<const Source> tasksSource;
 	uint64_t taskCount = 0;
 	uint64_t firstTaskSize = 0;
 	uint64_t tasksOffset = 0;
 	uint64_t tasksSize = 0;
-	uint64_t constantsOffset = 0;
 	uint64_t constantsSize = 0;
-	/// The zeros that end the constants and that the source does not hold.
-	uint64_t impliedZeros = 0;
+	/// What no piece covers is zeros.
+	std::vector<Piece> constants;
 	/// The size of buffer 0, if the file states it.
 	std::optional<uint64_t> imageBufferSize;
 
@@ -53,11 +72,17 @@ void forEachTask(const Program &program, const Chain &chain,
 
 /// Readers fill in @p data, whose name and source are set. Their errors don't name the file.
 bool isHwx(const Source &source);
-void readHwx(Program::Data &data);
+/// Lists the tiles of the segments that it returns as scratch.
+std::vector<WeightSegment> readHwx(Program::Data &data);
 /// An .anec file's header does not say which tile is which, so that takes a second step.
 void readAnec(Program::Data &data, const LoadOptions &options);
-/// Its errors do name the file.
-Program assignAnecRoles(Program::Data data);
+/// These throw ENOEXEC if they know what it is, and otherwise return.
+void refuseForeignFile(const Source &source);
+void refuseForeignFolder(const std::string &path);
+
+/// The second steps, whose errors do name the file.
+void joinWeights(Program::Data &data, std::span<const WeightSegment> segments);
+void assignAnecRoles(Program::Data &data, const Uses &uses);
 
 /// Where a writer sends a file, piece by piece.
 using Sink = std::function<void(std::span<const std::byte>)>;

@@ -91,11 +91,6 @@ unsigned slotOf(const Task &task, Field field)
 	return TaskImage(task).slots.at(placeOf(task.generation(), field).index);
 }
 
-bool isTensor(Port port)
-{
-	return port != Port::Coefficients && port != Port::Table;
-}
-
 bool hasOnlyKnownBits(const Task &task)
 {
 	const Expectations &expected = expectationsOf(task.generation());
@@ -264,12 +259,14 @@ void Judge::judge(uint32_t index, const Task &task, Port port, bool shapesKnown,
 
 	const uint64_t reach = geometry::reach(task, port);
 	const uint64_t size = tile ? sizes_.at(*tile) : 0;
-	const bool formatKnown = !isTensor(port) || geometry::storage(task, port).known;
+	const bool formatKnown =
+		!geometry::carriesTensor(port) || geometry::storage(task, port).known;
 	const bool sure = settled && formatKnown && tile && isSelfContained(task, port);
 
 	if (!sure || reach > size || (port == Port::Destination && *tile <= constantsTile))
 		understood = false;
-	if (reach <= size || (size && isTensor(port) && !(shapesKnown && formatKnown)))
+	if (reach <= size ||
+	    (size && geometry::carriesTensor(port) && !(shapesKnown && formatKnown)))
 		return;
 
 	const std::string_view name = fieldsOf(port).name;

@@ -58,23 +58,42 @@ void loadElement(const std::byte *from, float &to)
 #endif
 }
 
+// The loops for arm64 are assembly because compilers don't use the post-increment of these
+// instructions, and the saving pays for checking the values first.
 void storeRow(const Half *from, std::byte *to, size_t count)
 {
+#ifdef __aarch64__
+	constexpr size_t perLine = lineSize / sizeof(Half);
+
+#pragma GCC unroll 8
+	for (size_t left = count / perLine; left; left--)
+		asm volatile("ld1 {v0.16b-v3.16b}, [%[from]], #64\n"
+			     "st1 {v0.16b-v3.16b}, [%[to]], #64"
+			     : [from] "+r"(from), [to] "+r"(to)
+			     :
+			     : "v0", "v1", "v2", "v3", "memory");
+	count %= perLine;
+#endif
 	std::memcpy(to, from, count * sizeof(Half));
 }
 
 void storeRow(const float *from, std::byte *to, size_t count)
 {
 #ifdef __aarch64__
-	for (; count >= 16; count -= 16, from += 16, to += 32) {
-		const float16x8_t low =
-			vcvt_high_f16_f32(vcvt_f16_f32(vld1q_f32(from)), vld1q_f32(from + 4));
-		const float16x8_t high =
-			vcvt_high_f16_f32(vcvt_f16_f32(vld1q_f32(from + 8)), vld1q_f32(from + 12));
+	constexpr size_t perLine = lineSize / sizeof(float);
 
-		std::memcpy(to, &low, sizeof(low));
-		std::memcpy(to + sizeof(low), &high, sizeof(high));
-	}
+#pragma GCC unroll 4
+	for (size_t left = count / perLine; left; left--)
+		asm volatile("ld1 {v0.4s-v3.4s}, [%[from]], #64\n"
+			     "fcvtn v0.4h, v0.4s\n"
+			     "fcvtn v2.4h, v2.4s\n"
+			     "fcvtn2 v0.8h, v1.4s\n"
+			     "fcvtn2 v2.8h, v3.4s\n"
+			     "stp q0, q2, [%[to]], #32"
+			     : [from] "+r"(from), [to] "+r"(to)
+			     :
+			     : "v0", "v1", "v2", "v3", "memory");
+	count %= perLine;
 #endif
 	for (size_t i = 0; i < count; i++) {
 		const Half value = narrow(from[i]);
@@ -148,13 +167,13 @@ void checkSizes(const Layout &layout, size_t elements, size_t bytes)
 }
 
 /// One value in each line. Two calls of the C library for each would cost four times as much.
-template <typename Element>
-void packColumn(const Element *from, std::byte *to, size_t rows)
+template <typename Value>
+void packColumn(const Value *from, std::byte *to, size_t rows)
 {
 	using Quarter = uint16_t __attribute__((vector_size(16)));
 	constexpr Quarter zeros{};
 
-	for (const Element *end = from + rows; from != end; from++, to += lineSize) {
+	for (const Value *end = from + rows; from != end; from++, to += lineSize) {
 		const Quarter first{ narrow(*from).bits };
 
 		std::memcpy(to, &first, 16);
@@ -164,16 +183,76 @@ void packColumn(const Element *from, std::byte *to, size_t rows)
 	}
 }
 
-template <typename Element>
-void packAny(const Layout &layout, std::span<const Element> dense, std::span<std::byte> tile)
+bool isPlanarHalves(const Layout &layout)
+{
+	return layout.element == Element::Half && layout.interleave == 1;
+}
+
+/// Calls @p visit with each element's index in the dense tensor and its offset in the tile.
+template <typename Visit>
+void forEachElement(const Layout &layout, Visit &&visit)
+{
+	const Shape &shape = layout.shape;
+	const uint64_t step = layout.columnStride();
+	size_t index = 0;
+
+	for (size_t row = 0; row < shape.elements() / shape.w; row++) {
+		const size_t plane = row / shape.h;
+		const uint64_t start =
+			layout.offsetOf(plane / shape.c, plane % shape.c, row % shape.h, 0);
+
+		for (size_t w = 0; w < shape.w; w++)
+			visit(index++, start + w * step);
+	}
+}
+
+template <typename Value>
+void packEach(const Layout &layout, std::span<const Value> dense, std::span<std::byte> tile)
+{
+	std::memset(tile.data(), 0, layout.size());
+	forEachElement(layout, [&](size_t index, uint64_t offset) {
+		const Half value = narrow(dense[index]);
+
+		if (layout.element == Element::Half)
+			std::memcpy(&tile[offset], &value, sizeof(value));
+		else
+			tile[offset] = static_cast<std::byte>(static_cast<int>(value.toFloat()));
+	});
+}
+
+template <typename Value>
+void unpackEach(const Layout &layout, std::span<const std::byte> tile, std::span<Value> dense)
+{
+	forEachElement(layout, [&](size_t index, uint64_t offset) {
+		if (layout.element == Element::Half) {
+			loadElement(&tile[offset], dense[index]);
+			return;
+		}
+
+		const Half value = Half::from(layout.element == Element::Int8
+						      ? std::to_integer<int8_t>(tile[offset])
+						      : std::to_integer<uint8_t>(tile[offset]));
+		loadElement(as_bytes(std::span(&value, 1)).data(), dense[index]);
+	});
+}
+
+template <typename Value>
+void packAny(const Layout &layout, std::span<const Value> dense, std::span<std::byte> tile,
+	     Values values)
 {
 	checkSizes(layout, dense.size(), tile.size());
+	if (values == Values::Checked || layout.element != Element::Half)
+		checkValues(layout, dense);
+	if (!isPlanarHalves(layout)) {
+		packEach(layout, dense, tile);
+		return;
+	}
 
 	const size_t width = layout.shape.w;
 	const size_t used = width * sizeof(Half);
 
 	forEachRun(layout, [&](const Run &run) {
-		const Element *from = dense.data() + run.firstElement;
+		const Value *from = dense.data() + run.firstElement;
 		std::byte *to = tile.data() + run.offset;
 
 		if (run.pitch == used) {
@@ -190,16 +269,20 @@ void packAny(const Layout &layout, std::span<const Element> dense, std::span<std
 	});
 }
 
-template <typename Element>
-void unpackAny(const Layout &layout, std::span<const std::byte> tile, std::span<Element> dense)
+template <typename Value>
+void unpackAny(const Layout &layout, std::span<const std::byte> tile, std::span<Value> dense)
 {
 	checkSizes(layout, dense.size(), tile.size());
+	if (!isPlanarHalves(layout)) {
+		unpackEach(layout, tile, dense);
+		return;
+	}
 
 	const size_t width = layout.shape.w;
 
 	forEachRun(layout, [&](const Run &run) {
 		const std::byte *from = tile.data() + run.offset;
-		Element *to = dense.data() + run.firstElement;
+		Value *to = dense.data() + run.firstElement;
 
 		if (run.pitch == width * sizeof(Half)) {
 			loadRow(from, to, run.rows * width);
@@ -220,6 +303,11 @@ std::string toString(const Shape &shape)
 	return fmt::format("{}x{}x{}x{}", shape.n, shape.c, shape.h, shape.w);
 }
 
+std::string toString(Element element)
+{
+	return element == Element::Half ? "float16" : element == Element::Int8 ? "int8" : "uint8";
+}
+
 Layout Layout::padded(const Shape &shape)
 {
 	const uint64_t row = roundUp(shape.w * sizeof(Half), lineSize);
@@ -229,24 +317,30 @@ Layout Layout::padded(const Shape &shape)
 
 bool Layout::valid() const
 {
+	if (!interleave)
+		return false;
+
 	const std::array<uint64_t, 5> strides{ largestLayout, batchStride, planeStride, rowStride,
-					       sizeof(Half) };
-	const std::array<uint32_t, 4> counts{ shape.n, shape.c, shape.h, shape.w };
+					       columnStride() };
+	const std::array<uint64_t, 4> counts{ shape.n, divideUp(shape.c, interleave), shape.h,
+					      shape.w };
 
 	for (size_t i = 0; i < counts.size(); i++)
-		if (!counts[i] || strides[i] % 2 || strides[i + 1] > strides[i] / counts[i])
+		if (!counts[i] || strides[i] % elementSize() ||
+		    strides[i + 1] > strides[i] / counts[i])
 			return false;
 	return true;
 }
 
-void pack(const Layout &layout, std::span<const Half> dense, std::span<std::byte> tile)
+void pack(const Layout &layout, std::span<const Half> dense, std::span<std::byte> tile,
+	  Values values)
 {
-	packAny(layout, dense, tile);
+	packAny(layout, dense, tile, values);
 }
 
 void pack(const Layout &layout, std::span<const float> dense, std::span<std::byte> tile)
 {
-	packAny(layout, dense, tile);
+	packAny(layout, dense, tile, Values::Checked);
 }
 
 void unpack(const Layout &layout, std::span<const std::byte> tile, std::span<Half> dense)

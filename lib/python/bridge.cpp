@@ -40,7 +40,7 @@ struct ProgramFacts {
 
 struct TensorFacts {
 	const char *name;
-	uint64_t size, n, c, h, w, batchStride, planeStride, rowStride;
+	uint64_t size, n, c, h, w, batchStride, planeStride, rowStride, element, interleave;
 };
 
 struct BufferFacts {
@@ -228,9 +228,18 @@ int anepy_program_tensor(Object *object, size_t index, TensorFacts *facts)
 		const size_t inputs = program.inputs().size();
 		const ane::Tile &tile = index < inputs ? program.inputs()[index]
 						       : program.outputs().at(index - inputs);
-		const auto &[shape, batch, plane, row] = tile.layout;
-		*facts = { tile.name.c_str(), tile.size, shape.n, shape.c, shape.h,
-			   shape.w,           batch,     plane,   row };
+		const auto &[shape, batch, plane, row, element, interleave] = tile.layout;
+		*facts = { tile.name.c_str(),
+			   tile.size,
+			   shape.n,
+			   shape.c,
+			   shape.h,
+			   shape.w,
+			   batch,
+			   plane,
+			   row,
+			   static_cast<uint64_t>(element),
+			   interleave };
 	});
 }
 

@@ -31,14 +31,14 @@ void Tensor::requireElements(size_t count) const
 					toString(shape()), shape().elements(), count));
 }
 
-template <typename T>
-void Tensor::packFrom(std::span<const T> values)
+template <typename T, typename... Mode>
+void Tensor::packFrom(std::span<const T> values, Mode... mode)
 {
 	requireElements(values.size());
 	if (!buffer_.writable())
 		throw Error(EACCES, describe() + " is bound to a buffer that was shared read-only");
 	const Buffer::Impl::CpuAccess access(buffer_.impl(), Access::Write);
-	pack(layout(), values, bytes());
+	pack(layout(), values, bytes(), mode...);
 }
 
 template <typename T>
@@ -57,6 +57,24 @@ void Tensor::write(std::span<const Half> values)
 void Tensor::write(std::span<const float> values)
 {
 	packFrom(values);
+}
+
+void Tensor::write(std::span<const Half> values, Values mode)
+{
+	packFrom(values, mode);
+}
+
+void Tensor::writeExactly(std::span<const double> integers)
+{
+	std::vector<Half> halves;
+
+	requireElements(integers.size());
+	try {
+		halves = exactHalves(shape(), integers);
+	} catch (const Error &error) {
+		throw Error(error.code(), describe() + ": " + error.what());
+	}
+	write(halves);
 }
 
 void Tensor::write(const Array &array)
@@ -109,7 +127,8 @@ void Tensor::bind(const Tensor &other)
 	// The stride of a dimension of size 1 means nothing.
 	const Layout &mine = layout();
 	const Layout &theirs = other.layout();
-	if ((shape().n > 1 && mine.batchStride != theirs.batchStride) ||
+	if (mine.element != theirs.element || mine.interleave != theirs.interleave ||
+	    (shape().n > 1 && mine.batchStride != theirs.batchStride) ||
 	    (shape().c > 1 && mine.planeStride != theirs.planeStride) ||
 	    (shape().h > 1 && mine.rowStride != theirs.rowStride))
 		throw Error(EINVAL, fmt::format("{} and {} have different strides: copy the values "

@@ -66,8 +66,11 @@ class Workload:
         shutil.copy(self.program, folder)
         arguments = [self.program.name]
         for index, tensor in enumerate(self.inputs):
-            np.save(folder / f"in{index}.npy", tensor.load())
+            values = tensor.load()
+            np.save(folder / f"in{index}.npy", values)
             arguments += ["-i", f"in{index}.npy"]
+            if np.isnan(values).any() and "--raw" not in arguments:
+                arguments.append("--raw")
         for index in range(len(self.outputs)):
             arguments += ["-o", f"got{index}.npy"]
         return arguments

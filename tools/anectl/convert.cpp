@@ -13,11 +13,13 @@ public:
 	void declare(Options &options) override
 	{
 		program_.declare(options);
-		options.optionalArgument("OUTPUT", output_, "The .anec file to write");
+		options.optionalArgument("OUTPUT", output_, "The .anec or .hwx file to write");
 		options.text("-o,--output", "FILE", outputOption_, "The same, as anecc takes it");
 		options.footer(
-			"The result has its outputs from tile 4 and then its inputs, whichever "
-			"compiler made\nthe program, because old tools bind them by position.\n\n"
+			"An .anec file has its outputs from tile 4 and then its inputs, whichever "
+			"compiler made\nthe program, because old tools bind them by position. A "
+			"name that ends in "
+			".hwx\ngets that format, which also holds M2 programs.\n\n"
 			"  anectl convert model.hwx model.anec");
 	}
 
@@ -30,7 +32,7 @@ public:
 
 		if (sameFile(program_.path(), path))
 			throw UsageError(path + " is the program: give the result another file");
-		writeAnec(program, path);
+		(path.ends_with(".hwx") ? ane::writeHwx : ane::writeAnec)(program, path);
 		return Success;
 	}
 

@@ -40,7 +40,9 @@ Json toJson(const std::vector<ane::Tile> &tiles)
 				.set("shape", toJson(layout.shape))
 				.set("strides",
 				     Json::array({ layout.batchStride, layout.planeStride,
-						   layout.rowStride, sizeof(ane::Half) }));
+						   layout.rowStride, layout.columnStride() }))
+				.set("type", toString(layout.element))
+				.set("interleave", layout.interleave);
 		list.push(std::move(entry));
 	}
 	return list;
@@ -65,19 +67,26 @@ Json toJson(const ane::TaskSummary &task)
 	});
 }
 
+std::string typeText(const ane::Layout &layout)
+{
+	return toString(layout.element) +
+	       (layout.interleave > 1 ? fmt::format(", interleaved by {}", layout.interleave) : "");
+}
+
 void printTensors(const ane::Program &program)
 {
 	std::vector<std::vector<std::string>> rows = {
-		{ "Tensor", "Tile", "Shape", "Strides", "Buffer", "Name" },
+		{ "Tensor", "Tile", "Type", "Shape", "Strides", "Buffer", "Name" },
 	};
 	auto add = [&rows](const char *role, const std::vector<ane::Tile> &tiles) {
 		for (size_t i = 0; i < tiles.size(); i++) {
 			const ane::Layout &layout = tiles[i].layout;
-			rows.push_back({ fmt::format("{} {}", role, i),
-					 std::to_string(tiles[i].index), toString(layout.shape),
-					 fmt::format("{},{},{},2", layout.batchStride,
-						     layout.planeStride, layout.rowStride),
-					 sizeText(tiles[i].size), ane::printable(tiles[i].name) });
+			rows.push_back(
+				{ fmt::format("{} {}", role, i), std::to_string(tiles[i].index),
+				  typeText(layout), toString(layout.shape),
+				  fmt::format("{},{},{},{}", layout.batchStride, layout.planeStride,
+					      layout.rowStride, layout.columnStride()),
+				  sizeText(tiles[i].size), ane::printable(tiles[i].name) });
 		}
 	};
 
@@ -85,7 +94,7 @@ void printTensors(const ane::Program &program)
 	add("output", program.outputs());
 	for (const ane::Tile &tile : scratchOf(program))
 		rows.push_back(
-			{ "scratch", std::to_string(tile.index), "", "", sizeText(tile.size) });
+			{ "scratch", std::to_string(tile.index), "", "", "", sizeText(tile.size) });
 	printTable(rows);
 }
 

@@ -18,6 +18,7 @@ public:
 		program_.declare(options);
 		options.list("-i,--input", "[NAME=]FILE", inputs_, "A .npy file for each input");
 		options.list("-o,--output", "[NAME=]FILE", outputs_, "A .npy file for each output");
+		options.flag("--raw", raw_, "Pass NaN to the engine, which reads it as infinity");
 		options.number("--timeout", "MS", timeout_, 1, UINT32_MAX,
 			       "The job's deadline, within the limits that 'anectl info' shows");
 		device_.declare(options);
@@ -36,12 +37,13 @@ public:
 			if (sameFile(program_.path(), path))
 				throw UsageError(path +
 						 " is the program: give the output another file");
-		std::vector<ane::Array> inputs = readInputs(program, inputs_);
+		const ane::Values values = raw_ ? ane::Values::Raw : ane::Values::Checked;
+		std::vector<ane::Array> inputs = readInputs(program, inputs_, values);
 
 		ane::Network network = device_.open().load(program);
 		warnOfOverreach(program);
 		for (size_t i = 0; i < inputs.size(); i++)
-			network.input(i).write(std::exchange(inputs[i], {}));
+			network.input(i).write(std::exchange(inputs[i], {}).values, values);
 		network.run({ .timeout = std::chrono::milliseconds(timeout_) });
 
 		std::vector<ane::OutputFile> files;
@@ -60,6 +62,7 @@ private:
 	std::vector<std::string> inputs_;
 	std::vector<std::string> outputs_;
 	uint32_t timeout_ = 0;
+	bool raw_ = false;
 };
 
 } // namespace

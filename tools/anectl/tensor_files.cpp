@@ -8,8 +8,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include <sys/stat.h>
 
 namespace anectl
@@ -107,6 +105,16 @@ bool sameInode(const std::string &first, const std::string &second, mode_t type)
 	       (a.st_mode & S_IFMT) == type && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
+void checkFile(const std::string &path, const ane::Layout &layout, const ane::Array &array)
+{
+	try {
+		checkValues(layout, array.values);
+	} catch (const ane::Error &error) {
+		throw ane::Error(error.code(),
+				 fmt::format("{}: {}", ane::printable(path), error.what()));
+	}
+}
+
 } // namespace
 
 bool sameFile(const std::string &first, const std::string &second)
@@ -121,7 +129,7 @@ bool sameFile(const std::string &first, const std::string &second)
 }
 
 std::vector<ane::Array> readInputs(const ane::Program &program,
-				   const std::vector<std::string> &arguments)
+				   const std::vector<std::string> &arguments, ane::Values values)
 {
 	const std::vector<std::string> paths =
 		match({ program, program.inputs(), "input", "-i", "/dev/stdin" }, arguments);
@@ -130,9 +138,9 @@ std::vector<ane::Array> readInputs(const ane::Program &program,
 	for (size_t i = 0; i < paths.size(); i++) {
 		const ane::Tile &tensor = program.inputs()[i];
 		try {
-			ane::NpyContents contents = ane::readNpy(paths[i], tensor.layout.shape);
-			std::for_each(contents.warnings.begin(), contents.warnings.end(), warn);
-			arrays.push_back(std::move(contents.array));
+			arrays.push_back(ane::readNpy(paths[i], tensor.layout.shape).array);
+			if (values == ane::Values::Checked)
+				checkFile(paths[i], tensor.layout, arrays.back());
 		} catch (const ane::Error &error) {
 			throw ane::Error(error.code(),
 					 fmt::format("input '{}': {}", ane::printable(tensor.name),

@@ -9,7 +9,8 @@ namespace anectl
 
 /// Each argument is FILE or NAME=FILE. Unnamed files fill the tensors that are left, in order.
 std::vector<ane::Array> readInputs(const ane::Program &program,
-				   const std::vector<std::string> &arguments);
+				   const std::vector<std::string> &arguments,
+				   ane::Values values = ane::Values::Checked);
 
 /// A path for each output, no two of them the same file.
 std::vector<std::string> outputPaths(const ane::Program &program,

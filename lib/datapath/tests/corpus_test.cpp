@@ -130,7 +130,8 @@ protected:
 	{
 		const Json vector = vectorOf(name);
 		const auto expected = arrays(name, vector.at("outputs"));
-		const auto got = datapath::simulate(program, arrays(name, vector.at("inputs")));
+		const auto got =
+			datapath::simulate(program, arrays(name, vector.at("inputs")), Values::Raw);
 
 		ASSERT_EQ(got.size(), expected.size());
 		for (size_t i = 0; i < got.size(); i++)

@@ -74,7 +74,7 @@ public:
 
 	void put(unsigned index, const Shape &shape, const Values &values)
 	{
-		pack(Layout::padded(shape), halves(values), tile(index));
+		pack(Layout::padded(shape), halves(values), tile(index), ane::Values::Raw);
 	}
 
 	Values output(const Shape &shape, size_t offset = 0)

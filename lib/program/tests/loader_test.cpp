@@ -165,7 +165,7 @@ TEST(Hwx, DamageIsNamed)
 		{ good.tensor() + tensor::bufferName, 0xffff, "outside a tensor descriptor" },
 		{ good.tensor() + descriptor::kind, 9, "has no tensor descriptor" },
 		{ good.tensor() + descriptor::kind, DescriptorH13Program, "several programs" },
-		{ good.buffer() + segment::fileSize, 1, "weights outside __TEXT" },
+		{ good.buffer() + segment::fileSize, 1, "is in no tile" },
 		{ tile5, 0, "'input0' is in no tile" },
 		{ tile5, 0x1234, "where no segment starts" },
 		{ tile5, good.at(tile5 + 8), "shares its buffer" },

@@ -46,8 +46,8 @@ TEST(Half, EveryValueAndEveryTieRoundsToNearestEven)
 						  { next },
 						  { static_cast<uint16_t>(bits | 0x8000) } });
 	}
-	values.insert(values.end(), { 65520, -1e30F, INFINITY, NAN });
-	expected.insert(expected.end(), { { 0x7c00 }, { 0xfc00 }, { 0x7c00 }, { 0x7e00 } });
+	values.insert(values.end(), { 65519.996F, INFINITY, -INFINITY });
+	expected.insert(expected.end(), { { 0x7bff }, { 0x7c00 }, { 0xfc00 } });
 
 	std::vector<Half> got(values.size());
 	std::ranges::transform(values, got.begin(), Half::from);
@@ -117,6 +117,98 @@ TEST(Pack, RefusesBuffersOfTheWrongSize)
 	EXPECT_ERROR(EINVAL, "needs 128 bytes", pack(layout, four, small));
 	EXPECT_ERROR(EINVAL, "needs 128 bytes", unpack(layout, small, four));
 	EXPECT_ERROR(EINVAL, "can't hold", pack({ layout.shape, 4, 4, 4 }, four, tile));
+}
+
+/// Long enough for whole vectors and a tail.
+template <typename Value>
+void expectRefusedAnywhere(Value bad, const std::string &words)
+{
+	const Layout layout = Layout::padded({ 1, 1, 1, 16 * 32 + 45 });
+	const Bytes untouched(layout.size(), std::byte{ 0xa5 });
+	Bytes tile = untouched;
+	std::vector<Value> values(layout.shape.w);
+
+	for (size_t i = 0; i < values.size(); i++) {
+		values[i] = bad;
+		ASSERT_TRUE(failsWith(EINVAL, fmt::format("at (0, 0, 0, {}) is {}", i, words),
+				      [&] { pack(layout, values, tile); }));
+		values[i] = {};
+	}
+	EXPECT_TRUE(tile == untouched);
+}
+
+TEST(Pack, NanAndOverflowAreRefusedAnywhereWithNothingWritten)
+{
+	for (const uint16_t bits : { 0x7c01, 0x7e00, 0xfc01, 0xffff })
+		expectRefusedAnywhere(Half{ bits }, "NaN");
+	for (const uint32_t bits : { 0x7f800001U, 0xffc00000U })
+		expectRefusedAnywhere(std::bit_cast<float>(bits), "NaN");
+	expectRefusedAnywhere(65520.0F, "65520, beyond");
+	expectRefusedAnywhere(-65520.0F, "-65520, beyond");
+	expectRefusedAnywhere(1e30F, "1e+30, beyond");
+}
+
+TEST(Pack, EveryHalfGoesInRawAndEveryNumberGoesInChecked)
+{
+	std::vector<Half> all;
+
+	for (unsigned bits = 0; bits <= UINT16_MAX; bits++)
+		all.push_back({ static_cast<uint16_t>(bits) });
+	for (const Values values : { Values::Raw, Values::Checked }) {
+		const Layout layout =
+			Layout::padded({ 1, 1, 1, static_cast<uint32_t>(all.size()) });
+		Bytes tile(layout.size());
+
+		pack(layout, all, tile, values);
+		EXPECT_EQ(std::memcmp(tile.data(), all.data(), all.size() * sizeof(Half)), 0);
+		std::erase_if(all, [](Half value) { return std::isnan(value.toFloat()); });
+	}
+}
+
+TEST(Pack, IntegersMustStayThemselves)
+{
+	const auto convert = [](double value) { return exactHalves({}, { &value, 1 })[0]; };
+
+	for (const double value : { 0, -2048, 2050, 65504 })
+		EXPECT_EQ(convert(value).toFloat(), value);
+	EXPECT_ERROR(EINVAL, "the integer 2049, which float16 would change to 2048", convert(2049));
+	EXPECT_ERROR(EINVAL, "65536, beyond", convert(65536));
+}
+
+TEST(Pack, BytesHoldWholeNumbersInTheirRange)
+{
+	Layout layout{ { 1, 1, 2, 2 }, 6, 6, 3, Element::Int8 };
+	const std::vector<float> values{ -128, 127, 0, -1 };
+	std::vector<float> back(4);
+	Bytes tile(6, std::byte{ 0xa5 });
+
+	pack(layout, values, tile);
+	EXPECT_TRUE(tile == bytesOf({ "\x80\x7f\0\0\xff\0", 6 }));
+	unpack(layout, tile, back);
+	EXPECT_EQ(back, values);
+	for (const float bad : { 128.0F, -129.0F, 0.5F, NAN, INFINITY })
+		EXPECT_ERROR(EINVAL, "from -128 to 127",
+			     pack(layout, std::vector<float>{ 0, 0, 0, bad }, tile));
+
+	layout.element = Element::Uint8;
+	unpack(layout, tile, back);
+	EXPECT_EQ(back, (std::vector<float>{ 128, 127, 0, 255 }));
+	EXPECT_ERROR(EINVAL, "is -128, but the tensor is uint8", pack(layout, values, tile));
+}
+
+TEST(Pack, InterleavedChannelsLieSideBySide)
+{
+	const Layout layout{ { 1, 5, 1, 2 }, 32, 16, 16, Element::Half, 4 };
+	std::vector<Half> values;
+	std::vector<Half> back(10);
+	std::vector<uint16_t> tile(16, 0xa5);
+
+	for (uint16_t i = 1; i <= 10; i++)
+		values.push_back({ i });
+	pack(layout, values, as_writable_bytes(std::span(tile)));
+	EXPECT_EQ(tile, (std::vector<uint16_t>{ 1, 3, 5, 7, 2, 4, 6, 8, 9, 0, 0, 0, 10, 0, 0, 0 }));
+	unpack(layout, as_bytes(std::span(tile)), back);
+	EXPECT_TRUE(back == values);
 }
 
 Bytes npy(const std::string &header, const std::string &data, char major = 1)
@@ -238,18 +330,26 @@ TEST(Npy, OtherShapesAreRefusedWithBothNamed)
 		     read(npy(header("|u1", "(2, 1, 1, 1, 3)"), sixBytes), {}));
 }
 
-TEST(Npy, OnlyFiniteValuesBeyondTheRangeDrawAWarning)
+template <typename Value>
+Array readPair(const char *type, Value value)
 {
-	const auto parse = [](double value) {
-		return parseNpy(npy(header("<f8", "(2,)"), data<double>({ value, 1 })), "in.npy");
-	};
+	return read(npy(header(type, "(2,)"), data<Value>({ 1, value })), {});
+}
 
-	EXPECT_TRUE(parse(65504).warnings.empty());
-	EXPECT_TRUE(parse(INFINITY).warnings.empty());
-	EXPECT_EQ(parse(-1e5).array.values[0].bits, 0xfc00);
-	EXPECT_EQ(parse(-1e5).warnings,
-		  std::vector<std::string>{ "in.npy: 1 of 2 values are beyond the range of float16 "
-					    "(65504) and became infinite" });
+TEST(Npy, AValueThatWouldChangeIsRefused)
+{
+	EXPECT_EQ(readPair("<f8", 65519.9).values[1].bits, 0x7bff);
+	EXPECT_EQ(readPair("<f4", -INFINITY).values[1].bits, 0xfc00);
+	EXPECT_EQ(readPair("<f4", 30521.0F).values[1].toFloat(), 30528);
+	EXPECT_EQ(readPair("<i4", 30528).values[1].toFloat(), 30528);
+	EXPECT_ERROR(EINVAL, "in.npy: the value at (0, 0, 0, 1) is -65520, beyond",
+		     readPair("<f8", -65520.0));
+	EXPECT_ERROR(EINVAL, "the integer 30521, which float16 would change to 30528",
+		     readPair("<i4", 30521));
+	EXPECT_ERROR(EINVAL, "the integer -2049", readPair<int16_t>("<i2", -2049));
+	EXPECT_ERROR(EINVAL, "18446744073709551615, beyond", readPair("<u8", UINT64_MAX));
+	EXPECT_ERROR(EINVAL, "at (0, 0, 1, 0)",
+		     read(npy(header("<i4", "(2, 3)", true), data({ 0, 4097, 0, 0, 0, 0 }))));
 }
 
 TEST(Npy, WhatIsNotAnArrayOfNumbersIsNamed)

@@ -3,7 +3,6 @@
 
 from __future__ import annotations
 
-import warnings
 from itertools import dropwhile
 from typing import Any
 
@@ -14,6 +13,8 @@ from ._program import TensorInfo
 
 # The least magnitude that rounds to infinity in float16.
 _OVERFLOW = 65520.0
+# The least positive integer that float16 lacks.
+_INEXACT = 2049
 
 
 def _significant(shape: tuple[int, ...]) -> list[int]:
@@ -29,26 +30,61 @@ def _fits(shape: tuple[int, ...], tensor: TensorInfo) -> bool:
     return given == wanted
 
 
-def _overflows(array: NDArray[Any]) -> int:
-    if array.dtype.type is np.float16 or max(-float(array.min()), float(array.max())) < _OVERFLOW:
-        return 0
-    return int(np.count_nonzero(((array >= _OVERFLOW) | (array <= -_OVERFLOW))
-                                & np.isfinite(array)))
+def _refused(array: NDArray[Any]) -> NDArray[np.bool_] | None:
+    """Marks the values that must not become float16; or None, if a quick look rules them out."""
+    if array.dtype.type is np.float16:
+        # NumPy compares halves in software.
+        bits = array.view(array.dtype.str.replace("f", "u"))
+        return np.isnan(array) if (bits & 0x7fff).max() > 0x7c00 else None
+    least, most = float(array.min()), float(array.max())
+    limit = _OVERFLOW if array.dtype.kind == "f" else _INEXACT
+    if -limit < least and most < limit:
+        return None
+    marks: NDArray[np.bool_]
+    with np.errstate(over="ignore", invalid="ignore"):
+        if array.dtype.kind == "f":
+            marks = ~((abs(array) < _OVERFLOW) | np.isinf(array))
+        else:
+            marks = array.astype(np.float16).astype(np.float64) != array
+    return marks
+
+
+def _check(array: NDArray[Any], tensor: TensorInfo) -> None:
+    marks = _refused(array)
+    if marks is None or not marks.any():
+        return
+    index = tuple(map(int, np.unravel_index(marks.argmax(), array.shape)))
+    value = array[index]
+    if np.isnan(value):
+        problem = "NaN, which the engine would read as infinity"
+    elif abs(float(value)) >= _OVERFLOW:
+        problem = f"{value}, beyond float16's range of 65504; scale or clip it"
+    else:
+        problem = (f"the integer {value}, which float16 would change to {int(np.float16(value))}; "
+                   "give floats if rounding is meant")
+    raise ValueError(f"tensor {tensor.name!r}: the value at {index} is {problem}")
 
 
 def dense(values: ArrayLike, tensor: TensorInfo) -> NDArray[Any]:
-    """The values as native float16 or float32, in C order."""
+    """The values as native float16 or float32, in C order. Only floats are ever rounded."""
     array = np.asarray(values)
     if array.dtype.kind not in "fiub":
         raise TypeError(f"tensor {tensor.name!r} takes real numbers, not {array.dtype}")
     if not _fits(array.shape, tensor):
         raise ValueError(f"tensor {tensor.name!r} has shape {tensor.shape}, but the array has "
                          f"{array.shape}: reshape or transpose it")
-    if count := _overflows(array):
-        warnings.warn(f"tensor {tensor.name!r}: {count} of {array.size} values are beyond "
-                      "float16's range of 65504, and become infinite", RuntimeWarning, stacklevel=4)
+    _check(array, tensor)
 
     # The runtime rounds float32 faster than NumPy. Wider types must not be rounded twice.
     kind = np.float32 if array.dtype.type is np.float32 else np.float16
-    with np.errstate(over="ignore", under="ignore"):
+    with np.errstate(under="ignore"):
         return np.require(array, kind, ["C_CONTIGUOUS", "ALIGNED"])
+
+
+def view(memory: NDArray[np.uint8], offset: int, tensor: TensorInfo) -> NDArray[Any]:
+    """The tensor where it lies in `memory`, with no copy."""
+    if tensor.interleave > 1:
+        raise ValueError(f"tensor {tensor.name!r} has its channels interleaved by "
+                         f"{tensor.interleave}, which no array can show: use read() and write(), "
+                         "or its buffer")
+    return np.ndarray(tensor.shape, tensor.dtype, memory, offset, tensor.strides)

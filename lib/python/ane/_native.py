@@ -47,7 +47,8 @@ class ProgramFacts(ctypes.Structure):
 
 class TensorFacts(ctypes.Structure):
     _fields_ = (_fields(c_char_p, "name")
-                + _fields(c_uint64, "size n c h w batch_stride plane_stride row_stride"))
+                + _fields(c_uint64, "size n c h w batch_stride plane_stride row_stride "
+                                    "element interleave"))
 
 
 class BufferFacts(ctypes.Structure):

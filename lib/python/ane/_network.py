@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from ._arrays import dense
+from ._arrays import dense, view
 from ._native import Handle, Resource, call, whole
 from ._program import Named, Program, TensorInfo
 from ._sharing import Buffer, Fence
@@ -60,10 +60,10 @@ class Tensor:
         return self._binding()[1]
 
     @property
-    def array(self) -> NDArray[np.float16]:
+    def array(self) -> NDArray[Any]:
         """A view of the engine's own memory, with no copy. This waits for no job."""
         buffer, offset = self._binding()
-        return np.ndarray(self.shape, np.float16, buffer.array, offset, self.info.strides)
+        return view(buffer.array, offset, self.info)
 
     def write(self, values: ArrayLike) -> None:
         """Copy values in, once the jobs that were started on the buffer have ended."""

@@ -29,6 +29,10 @@ class TensorInfo:
     strides: tuple[int, int, int, int]
     #: The bytes that a buffer for it needs.
     size: int
+    #: The type of an element in the engine's memory: "float16", "int8" or "uint8".
+    dtype: str = "float16"
+    #: The channels that lie side by side. The second stride steps over that many.
+    interleave: int = 1
 
 
 class _HasName(Protocol):
@@ -117,8 +121,11 @@ class Program:
     def _tensor(self, index: int) -> TensorInfo:
         facts = _native.TensorFacts()
         call("program_tensor", self._handle, index, byref(facts))
+        dtype = ("float16", "int8", "uint8")[facts.element]
+        column_stride = facts.interleave * (2 if dtype == "float16" else 1)
         return TensorInfo(text(facts.name), (facts.n, facts.c, facts.h, facts.w),
-                          (facts.batch_stride, facts.plane_stride, facts.row_stride, 2), facts.size)
+                          (facts.batch_stride, facts.plane_stride, facts.row_stride, column_stride),
+                          facts.size, dtype, facts.interleave)
 
     def __repr__(self) -> str:
         return f"<ane.Program {self.name!r} for {self.generation.name}>"
