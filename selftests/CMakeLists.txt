@@ -40,12 +40,15 @@ function(ane_add_selftest subject)
 endfunction()
 
 ane_add_selftest(interface
-	buffers.cpp chain_h13.cpp chain_h14.cpp core.cpp programs.cpp query.cpp run.cpp submit.cpp)
+	buffer_errors.cpp buffers.cpp chain_h13.cpp chain_h14.cpp core.cpp programs.cpp query.cpp
+	run.cpp submit.cpp)
 ane_add_selftest(jobs
-	events.cpp fences.cpp monitoring.cpp power.cpp sharing.cpp workloads.cpp)
-ane_add_selftest(recovery isolation.cpp lifetimes.cpp recovery.cpp settings.cpp wedge.cpp)
-ane_add_selftest(stress allocation.cpp churn.cpp limits.cpp mix.cpp)
-ane_add_selftest(firmware firmware.cpp misbehaviour.cpp sections.cpp)
+	events.cpp fences.cpp monitoring.cpp power.cpp preemption.cpp sharing.cpp spoilt.cpp
+	workloads.cpp)
+ane_add_selftest(recovery
+	closing.cpp isolation.cpp lifetimes.cpp recovery.cpp settings.cpp sleep.cpp wedge.cpp)
+ane_add_selftest(stress allocation.cpp charging.cpp churn.cpp limits.cpp mix.cpp)
+ane_add_selftest(firmware firmware.cpp late.cpp misbehaviour.cpp sections.cpp)
 target_link_libraries(ane_firmware PRIVATE nlohmann_json::nlohmann_json)
 
 file(GENERATE OUTPUT kselftest-list.txt CONTENT "${tests}")

@@ -228,33 +228,40 @@ TEST_F(Firmware, TensorsAreOutOfReachBetweenTheirJobs)
 
 using Eviction = BareFixture<Need::M2, Need::Model>;
 
-TEST_F(Eviction, ProgramsComeBackThoughClientsHaveFilledTheAddressSpace)
+/// Together, these clients hold far more than the one address space has room for.
+TEST_F(Eviction, MakesRoomForEveryImporterOfALargeBuffer)
 {
-	const Client client;
-	std::deque<Job> jobs;
-	std::deque<Client> hogs;
+	const Client maker;
+	Buffer weights(maker, 128 * MiB);
+	const Fd shared = weights.share();
+	const Program &program = workload("conv").program;
+	std::deque<Peer> importers;
+	std::deque<Buffer> views;
+	std::vector<uint32_t> ids;
 
-	while (jobs.size() < 10)
-		jobs.emplace_back(client, addScalar(static_cast<double>(jobs.size() + 1))).id();
-	std::vector<Fd> shared;
-	for (uint64_t size = 64 * MiB; size >= pageSize; size /= 8)
-		shared.push_back(Buffer(hogs.emplace_back(), size).share());
-	for (const Fd &dmaBuf : shared) {
-		Status status;
+	program.readConstants(weights.bytes().first(program.constantsSize()));
+	while (importers.size() < 32) {
+		Peer &peer = importers.emplace_back("conv");
+		ProgramRequest request = peer.job.programRequest();
 
-		while (status.ok() && hogs.size() < 500)
-			status = hogs.emplace_back().call(DRM_IOCTL_PRIME_FD_TO_HANDLE,
-							  drm_prime_handle{ 0, 0, dmaBuf.get() });
-		ASSERT_THAT(status, FailsWith(ENOSPC));
+		request.fields.constants_handle = views.emplace_back(peer.client, shared).handle();
+		drm_ane_program_create argument = request.argument();
+		ASSERT_THAT(peer.client.call(DRM_IOCTL_ANE_PROGRAM_CREATE, argument), Succeeds());
+		ids.push_back(argument.program);
 	}
 
-	EXPECT_THAT(client.allocate(pageSize), FailsWith(ENOSPC));
-	for (Job &job : jobs)
-		EXPECT_THAT(job.run(), MatchesReference());
-	if (driver::has(DRM_ANE_FEATURE_RECOVERY)) {
-		EXPECT_THAT(driver::reset(), Succeeds());
-		EXPECT_THAT(jobs[0].run(), MatchesReference());
+	EXPECT_THAT(Peer().job.run(), MatchesReference());
+	for (const size_t i : { 0, 1, 31 }) {
+		Job &job = importers[i].job;
+
+		// A tensor needs addresses too.
+		job.setOutput(Buffer(importers[i].client, 128 * MiB));
+		const RunRequest request = with(job.runRequest(), &RunRequest::program, ids[i]);
+		job.prepare();
+		EXPECT_THAT(job.check(importers[i].client.run(request)), MatchesReference());
+		job.setOutput(Buffer(importers[i].client, pageSize));
 	}
+	EXPECT_EQ(model.count(ANE_COUNTER_FIRMWARE_LOST_PAGES), 0U);
 }
 
 TEST_F(Eviction, MoreProgramsThanTheFirmwareHoldsRunInTurn)

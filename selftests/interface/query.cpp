@@ -46,17 +46,18 @@ TEST_F(Query, M1HasSubmitIsolationAndRecovery)
 	need(Need::M1);
 	EXPECT_EQ(client.info().features,
 		  uint64_t{ DRM_ANE_FEATURE_SUBMIT | DRM_ANE_FEATURE_ISOLATION |
-			    DRM_ANE_FEATURE_RECOVERY });
+			    DRM_ANE_FEATURE_RECOVERY | DRM_ANE_FEATURE_BO_ERRORS });
 }
 
-TEST_F(Query, M2HasFirmwareAndRestartsByDefaultOnlyOnT8112)
+TEST_F(Query, M2HasFirmwareAndIsolationAndRestartsByDefaultOnlyOnT8112)
 {
 	need(Need::M2);
 	const int restart = std::stoi(readFile(driver::parameter("restart")));
 	const bool recovers = restart < 0 ? client.info().chip == 0x8112 : restart > 0;
 
-	EXPECT_EQ(client.info().features,
-		  DRM_ANE_FEATURE_FIRMWARE | recovers * uint64_t{ DRM_ANE_FEATURE_RECOVERY });
+	EXPECT_EQ(client.info().features, DRM_ANE_FEATURE_FIRMWARE | DRM_ANE_FEATURE_ISOLATION |
+						  DRM_ANE_FEATURE_BO_ERRORS |
+						  recovers * uint64_t{ DRM_ANE_FEATURE_RECOVERY });
 }
 
 TEST_F(Query, LimitsAreAboveRealUse)

@@ -94,15 +94,18 @@ TEST_F(Running, StrongerAccessIsAllowed)
 	EXPECT_THAT(add.check(client.run(request)), MatchesReference());
 }
 
-TEST_F(Running, AnyDeadlineIsAccepted)
+TEST_F(Running, DeadlineBeyondTheLimitIsRefused)
 {
-	request.timeoutMs = UINT32_MAX;
+	request.timeoutMs = client.limits().timeout_max_ms;
 	EXPECT_THAT(add.check(client.run(request)), MatchesReference());
+	for (const uint32_t beyond : { request.timeoutMs + 1, UINT32_MAX })
+		EXPECT_THAT(client.run(with(request, &RunRequest::timeoutMs, beyond)),
+			    FailsWith(EINVAL));
 }
 
 TEST_F(Running, RefusesUnknownFlagsAndPadding)
 {
-	for (const uint32_t flag : { 1U << 2, 1U << 31 })
+	for (const uint32_t flag : { 1U << 3, 1U << 31 })
 		EXPECT_THAT(client.run(with(request, &RunRequest::flags, flag)), FailsWith(EINVAL));
 	EXPECT_THAT(client.run(with(request.argument(), &drm_ane_run::pad, 1)), FailsWith(EINVAL));
 	EXPECT_THAT(runWith(input, &Binding::pad, 1), FailsWith(EINVAL));

@@ -120,15 +120,23 @@ TEST_F(Debugfs, StateCanBeReadDuringAJob)
 	EXPECT_EQ(state().number("queued"), 2U);
 }
 
-TEST_F(Debugfs, AddressSpacesShowBuffers)
+TEST_F(Debugfs, AddressSpacesShowBuffersAndOnAnM2OnlyDuringTheirJob)
 {
+	need(Need::Model);
 	const auto spaces = [] { return readFile(driver::debugFile("address_spaces")); };
-	const std::string before = spaces();
-	const Buffer buffer(client, 77 * pageSize);
-	const std::string extent = std::to_string((isM1() ? 78 : 79) * pageSize) + ": used";
+	const auto showsBuffer =
+		HasSubstr(std::to_string((isM1() ? 78 : 79) * pageSize) + ": used");
 
-	EXPECT_THAT(before, Not(HasSubstr(extent)));
-	EXPECT_THAT(spaces(), HasSubstr(extent));
+	EXPECT_THAT(spaces(), Not(showsBuffer));
+	add.setOutput(Buffer(client, 77 * pageSize));
+	add.id();
+	model.hold();
+	const Fence fence = add.start();
+	model.waitUntilBusy();
+	EXPECT_THAT(spaces(), showsBuffer);
+	model.releaseAll();
+	ASSERT_THAT(add.finish(fence), MatchesReference());
+	EXPECT_EQ(testing::Value(spaces(), showsBuffer), isM1());
 }
 
 class Tracepoints : public Fixture<Need::Root>

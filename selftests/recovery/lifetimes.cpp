@@ -77,7 +77,7 @@ TEST_F(MidJob, OthersCanOpenMapAndClose)
 	EXPECT_THAT(job.finish(fence), MatchesReference());
 }
 
-TEST_F(MidJob, ClosingLetsTheRunningJobFinishAndCancelsTheRest)
+TEST_F(MidJob, ClosingLetsItsJobsFinish)
 {
 	Peer other;
 
@@ -91,11 +91,11 @@ TEST_F(MidJob, ClosingLetsTheRunningJobFinishAndCancelsTheRest)
 	peer.close();
 	model.releaseAll();
 	EXPECT_THAT(job.finish(running), MatchesReference());
-	EXPECT_THAT(queued.wait(), FailsWith(ESRCH));
+	EXPECT_THAT(job.finish(queued), MatchesReference());
 	EXPECT_THAT(other.job.run(), MatchesReference());
 }
 
-TEST_F(MidJob, ClosingCancelsAJobThatWaitsForAnotherClients)
+TEST_F(MidJob, ClosingKeepsAJobThatWaitsForAnotherClients)
 {
 	Peer waiter;
 
@@ -104,7 +104,7 @@ TEST_F(MidJob, ClosingCancelsAJobThatWaitsForAnotherClients)
 	const Fence waiting = waiter.job.start({ Syncobj(waiter.client, running).at() });
 	waiter.close();
 	model.releaseAll();
-	EXPECT_THAT(waiting.wait(), FailsWith(ESRCH));
+	EXPECT_THAT(waiting.wait(), Succeeds());
 	EXPECT_THAT(job.finish(running), MatchesReference());
 }
 
@@ -172,7 +172,7 @@ TEST_F(MidJob, UnbindingLetsTheRunningJobFinishAndFailsTheRest)
 	EXPECT_THAT(Peer().job.run(), MatchesReference());
 }
 
-TEST_F(MidJob, SuspendLetsTheRunningJobFinishAndKeepsTheQueue)
+TEST_F(MidJob, SuspendLosesNoJob)
 {
 	need(Need::Stoppable);
 	Peer queued;
@@ -311,12 +311,12 @@ TEST_F(Unloading, AndReloadingIsFollowedByARightAnswer)
 	for (unsigned i = 0; i < scaled(1, 30); i++) {
 		const Fence survivor = Peer().job.start();
 
-		ASSERT_THAT(survivor.wait(), AnyOf(Succeeds(), FailsWith(ESRCH)));
+		ASSERT_THAT(survivor.wait(), Succeeds());
 		if (driver::canCyclePower()) {
 			ASSERT_THAT(Peer(faulting()).job.run(), FailsWith(EIO));
 		}
 		driver::reload();
-		EXPECT_THAT(survivor.wait(), AnyOf(Succeeds(), FailsWith(ESRCH)));
+		EXPECT_THAT(survivor.wait(), Succeeds());
 		EXPECT_THAT(Peer().job.run(), MatchesReference());
 	}
 	if (Model::present()) {

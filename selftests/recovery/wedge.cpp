@@ -139,7 +139,7 @@ TEST_F(Wedge, IsNotClearedByAPowerOffThatDidNotHappen)
 	need(Need::M1);
 	wedge(add);
 	driver::powerOff();
-	EXPECT_THAT(client.allocate(pageSize), Succeeds());
+	const Client waker;
 	driver::powerOff();
 	EXPECT_THAT(add.run(), FailsWith(ECANCELED));
 	clear();
@@ -192,14 +192,14 @@ TEST_F(Wedge, OutlastsUnbinding)
 
 using StuckOff = Fixture<Need::M1, Need::Model>;
 
-TEST_F(StuckOff, DomainFailsCallsUntilItComesBack)
+TEST_F(StuckOff, DomainFailsJobsUntilItComesBack)
 {
 	add.id();
 	driver::powerOff();
 	waitUntil("the power is off", [&] { return !model.count(ANE_COUNTER_POWERED); });
 	model.set("stick_off=ane_set2");
 	EXPECT_THAT(add.run(), FailsWith(EIO));
-	EXPECT_THAT(client.allocate(pageSize), FailsWith(EIO));
+	EXPECT_THAT(client.allocate(pageSize), Succeeds());
 	model.restore();
 	EXPECT_THAT(add.run(), MatchesReference());
 }

@@ -32,10 +32,31 @@ bool markCaches()
 	return marked;
 }
 
-/// Makes the nth allocation or user copy of this thread fail.
+/// The /proc folder of the kernel thread that boots an M2's firmware. Each binding has its own.
+std::string loaderThread()
+{
+	std::vector<std::string> found;
+
+	waitUntil("there is one loader", [&] {
+		found = glob("/proc/[0-9]*/");
+		std::erase_if(found, [](const std::string &folder) {
+			std::string name;
+
+			std::ifstream(folder + "comm") >> name;
+			return name != "ane-loader";
+		});
+		return found.size() == 1;
+	});
+	return found[0];
+}
+
+/// Makes the nth allocation or user copy of a thread fail.
 class FailNth
 {
 public:
+	/// In place of the thread that made this.
+	void aimAt(const std::string &thread) { file_ = Fd::open(thread + "fail-nth", O_RDWR); }
+
 	/// Any thread may arm the failure. 0 is none.
 	void arm(unsigned nth) const
 	{
@@ -151,7 +172,12 @@ protected:
 	/// kernel gets over many failures, so every sample has the first, which it can't.
 	static void sweep(const std::function<void(const Armed &)> &scenario, unsigned stride = 1)
 	{
-		const FailNth failure;
+		sweep(FailNth(), scenario, stride);
+	}
+
+	static void sweep(const FailNth &failure,
+			  const std::function<void(const Armed &)> &scenario, unsigned stride)
+	{
 		unsigned attempts = 0;
 		unsigned refusals = 0;
 		bool finished = false;
@@ -372,12 +398,15 @@ TEST_F(Allocation, FirmwareBoot)
 	need(Need::Stoppable);
 	const unsigned stride = scaled(997, 61);
 	const UnboundFootprint unbound;
+	FailNth failure;
 
 	model.set("heap_bytes=1048576");
 	sweep(
+		failure,
 		[&](const Armed &armed) {
 			driver::unbind().require("unbind");
 			driver::bind().require("bind");
+			failure.aimAt(loaderThread());
 
 			Peer peer("add");
 			const ProgramRequest request = peer.job.programRequest();
@@ -398,7 +427,7 @@ TEST_F(Allocation, BootsThatFindNoMemoryAreNoWedge)
 {
 	need(Need::M2);
 	need(Need::Stoppable);
-	const FailNth failure;
+	FailNth failure;
 	std::unique_ptr<Peer> peer;
 	unsigned spoilt = 0;
 
@@ -409,6 +438,7 @@ TEST_F(Allocation, BootsThatFindNoMemoryAreNoWedge)
 		if (!peer) {
 			driver::unbind().require("unbind");
 			driver::bind().require("bind");
+			failure.aimAt(loaderThread());
 			peer = std::make_unique<Peer>("add");
 		}
 

@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-// The limits that QUERY states, and the caller's cgroup.
+// The limits that QUERY states.
 #include "harness/fixture.h"
 
 #include "support/footprint.h"
-
-#include <sys/stat.h>
-#include <unistd.h>
 
 namespace ane::test
 {
@@ -101,70 +98,6 @@ TEST_F(Limits, LargestKnownProgramRuns)
 	Job job(client, reference::longChain(generation(), 13701, size));
 	EXPECT_THAT(job.run(), MatchesReference());
 	EXPECT_THAT(isM1() ? job.submit() : job.run(), MatchesReference());
-}
-
-class Cgroup : public BareFixture<Need::Root>
-{
-protected:
-	Cgroup()
-	{
-		if (!tryWrite(root + "cgroup.subtree_control", "+memory").ok())
-			skip("needs cgroup2 with the memory controller");
-		Status::of(mkdir(group.c_str(), 0700)).require("making a cgroup");
-		// The firmware's memory is nobody's to pay for.
-		Peer().job.run().require("the first job");
-	}
-
-	~Cgroup() override { rmdir(group.c_str()); }
-
-	/// Runs @p body in a new process that is the group's only member.
-	Status inside(const std::function<Status(const Client &)> &body) const
-	{
-		return Child([&] {
-			       writeFile(group + "cgroup.procs", "0");
-			       const Status status = body(Client());
-			       _exit(status.ok() ? 0 : status.error ? status.error : EILSEQ);
-		       })
-			.wait();
-	}
-
-	uint64_t charged() const { return readNumber(group + "memory.current"); }
-
-	const std::string root = "/sys/fs/cgroup/";
-	const std::string group = root + "ane-selftest-" + std::to_string(getpid()) + "/";
-};
-
-TEST_F(Cgroup, PaysForBuffersUntilTheyAreFreed)
-{
-	EXPECT_THAT(inside([](const Client &client) { return client.allocate(16 * MiB); }),
-		    Succeeds());
-	EXPECT_GE(readNumber(group + "memory.peak"), 16 * MiB);
-	EXPECT_TRUE(eventually([&] { return charged() < 8 * MiB; }));
-}
-
-TEST_F(Cgroup, PaysForTheCopyOfAChain)
-{
-	ProgramRequest request = Peer("add").job.programRequest();
-
-	need(Need::M1);
-	request.tasks.resize(16 * MiB);
-	request.fields.constants_handle = request.fields.constants_size = 0;
-	EXPECT_THAT(inside([&](const Client &client) { return client.create(request); }),
-		    Succeeds());
-	EXPECT_GE(readNumber(group + "memory.peak"), 16 * MiB);
-}
-
-TEST_F(Cgroup, WithNoRoomGivesAnErrorAndKillsNobody)
-{
-	writeFile(group + "memory.max", "16M");
-	tryWrite(group + "memory.swap.max", "0");
-	EXPECT_THAT(inside([](const Client &client) { return client.allocate(32 * MiB); }),
-		    FailsWith(ENOMEM));
-	EXPECT_THAT(inside([](const Client &client) {
-			    client.allocate(32 * MiB);
-			    return Job(client, "add").run();
-		    }),
-		    Succeeds());
 }
 
 } // namespace

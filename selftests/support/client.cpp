@@ -162,6 +162,20 @@ Fd Buffer::share(uint32_t flags) const
 	return { argument.fd, "PRIME_HANDLE_TO_FD" };
 }
 
+Status Buffer::error(uint64_t offset, uint64_t size) const
+{
+	drm_ane_bo_error argument{ handle_, 0, offset, size };
+
+	client_->call(DRM_IOCTL_ANE_BO_GET_ERROR, argument).require("BO_GET_ERROR");
+	return { static_cast<int>(argument.error) };
+}
+
+Status Buffer::setError(uint32_t error, uint64_t offset, uint64_t size) const
+{
+	return client_->call(DRM_IOCTL_ANE_BO_SET_ERROR,
+			     drm_ane_bo_error{ handle_, error, offset, size });
+}
+
 Fence Fence::before(uint32_t access, const Fd &dmaBuf)
 {
 	dma_buf_export_sync_file argument{};

@@ -94,6 +94,11 @@ public:
 	void free();
 	Fd share(uint32_t flags = DRM_RDWR) const;
 
+	/// The error that spoilt these bytes, or all of them; or success.
+	Status error(uint64_t offset, uint64_t size) const;
+	Status error() const { return error(0, size_); }
+	Status setError(uint32_t error, uint64_t offset, uint64_t size) const;
+
 private:
 	const Client *client_;
 	uint32_t handle_ = 0;

@@ -49,7 +49,7 @@ Footprint measure()
 	if (const std::string path = driver::attribute("power/runtime_usage"); exists(path))
 		result.powerReferences = readNumber(path);
 	// Where all share one address space, its page tables stay once they have been made.
-	if (driver::has(DRM_ANE_FEATURE_ISOLATION))
+	if (driver::has(DRM_ANE_FEATURE_ISOLATION) && !driver::has(DRM_ANE_FEATURE_FIRMWARE))
 		result.pageTablePages = vmstat.number("nr_iommu_pages");
 	return result;
 }

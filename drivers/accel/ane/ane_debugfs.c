@@ -30,6 +30,7 @@ static int ane_debugfs_state(struct seq_file *m, void *unused)
 	seq_printf(m, "chip: t%x\n", ane->soc->chip);
 	seq_printf(m, "powered: %s\n", str_yes_no(state.flags & DRM_ANE_STATE_POWERED));
 	seq_printf(m, "wedged: %s\n", str_yes_no(state.flags & DRM_ANE_STATE_WEDGED));
+	seq_printf(m, "sleeping: %s\n", str_yes_no(READ_ONCE(ane->pm.sleeping)));
 	seq_printf(m, "running: %s\n", str_yes_no(READ_ONCE(ane->engine.job)));
 	seq_printf(m, "queued: %d\n", atomic_read(&ane->engine.queued));
 	seq_printf(m, "boosted: %s\n", str_yes_no(atomic_read(&ane->boost.wanted)));
