@@ -89,7 +89,10 @@ std::string advise(const Coredump &dump)
 		advice = "If the program is only slow, raise its deadline (anectl run --timeout). "
 			 "If not, "
 			 "'anectl run --sim' may name the register at fault.";
-	if (dump.text("recovery") == "wedged")
+	if (dump.text("late-answer") == "awaited")
+		advice += " The engine comes back if the firmware answers, however late: 'anectl "
+			  "info' says whether it has.";
+	else if (dump.text("recovery") == "wedged")
 		advice += " The engine could not be restarted: 'anectl doctor' says what to do.";
 	return advice;
 }

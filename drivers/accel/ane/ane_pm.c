@@ -347,6 +347,9 @@ int ane_pm_init(struct ane_device *ane)
 	if (ane->backend->domain_event)
 		ane_pm_start_off(pm);
 
+	if (!pm->compute)
+		pm->compute = pm->resetting;
+
 	pm_runtime_set_autosuspend_delay(dev, ANE_AUTOSUSPEND_MS);
 	pm_runtime_use_autosuspend(dev);
 	pm_runtime_enable(dev);

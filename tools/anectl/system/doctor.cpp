@@ -245,7 +245,9 @@ public:
 		if (readLine(device_ + "/wedged") != "1")
 			return { Status::Ok, "not wedged" };
 		if (firstUseBlocksSleep(*chip_))
-			return { Status::Problem, "wedged, and its firmware can't be restarted",
+			return { Status::Problem,
+				 "wedged, and its firmware can't be restarted. If a job is only "
+				 "slow, this ends when the job does",
 				 "sudo reboot" };
 		return { Status::Problem,
 			 "wedged: a job hung, and the engine could not be reset. If another reset "
