@@ -198,32 +198,45 @@ TEST_F(Firmware, FaultThatHangsTheCallIsAnErrorToo)
 	EXPECT_THAT(add.run(), MatchesReference());
 }
 
-TEST_F(Firmware, TensorsAreOutOfReachBetweenTheirJobs)
+/// A privileged task may reach anywhere, and must find nothing of another's there.
+class OutOfReach : public Fixture<Need::M2, Need::Model>
 {
-	need(Need::Model);
-	const auto addressOf = [&](Job &job, const Tile &tile) {
-		job.id();
+protected:
+	/// So large that a task that goes half as far from its own tile lands in it.
+	static constexpr uint64_t size = 64 * MiB;
+
+	void expectFaultInside(Peer &victim, unsigned tile)
+	{
+		Job hostile(client, aimed(Port::Destination, size / 2));
+
+		hostile.id();
+		victim.job.id();
 		model.faultNextJob();
-		job.run();
-		return driver::takeCoredump().number("tile-" + std::to_string(tile.index));
-	};
-	const Tile &output = add.program().outputs()[0];
+		victim.job.run();
+		const uint64_t target =
+			driver::takeCoredump().number("tile-" + std::to_string(tile));
+		ASSERT_THAT(victim.job.run(), MatchesReference());
+
+		ASSERT_THAT(hostile.run(), FailsWith(EIO));
+		EXPECT_LT(driver::takeCoredump().number("address") - target, size);
+		EXPECT_THAT(victim.job.check(), MatchesReference());
+		EXPECT_THAT(victim.job.run(), MatchesReference());
+	}
+};
+
+TEST_F(OutOfReach, AreTensorsBetweenTheirJobs)
+{
 	Peer victim("add");
 
-	victim.job.setOutput(Buffer(victim.client, 2 * MiB));
-	const uint64_t target = addressOf(victim.job, output);
-	const uint64_t base = addressOf(add, output);
-	ASSERT_GT(target, base);
-	ProgramRequest hostile = add.programRequest();
-	hostile.tasks = aimed(Port::Destination, target - base).program.tasks();
-	drm_ane_program_create argument = hostile.argument();
-	ASSERT_THAT(client.call(DRM_IOCTL_ANE_PROGRAM_CREATE, argument), Succeeds());
+	victim.job.setOutput(Buffer(victim.client, size));
+	expectFaultInside(victim, victim.job.program().outputs()[0].index);
+}
 
-	ASSERT_THAT(victim.job.run(), MatchesReference());
-	EXPECT_THAT(client.run(with(add.runRequest(), &RunRequest::program, argument.program)),
-		    FailsWith(EIO));
-	EXPECT_EQ(driver::takeCoredump().number("address") & -pageSize, target);
-	EXPECT_THAT(victim.job.check(), MatchesReference());
+TEST_F(OutOfReach, AreTheConstantsOfLoadedPrograms)
+{
+	Peer victim(reference::longChain(generation(), 1, size));
+
+	expectFaultInside(victim, 1);
 }
 
 using Eviction = BareFixture<Need::M2, Need::Model>;

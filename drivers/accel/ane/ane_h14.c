@@ -253,7 +253,7 @@ static int ane_h14_init(struct ane_device *ane)
 
 	ane->priv = h14;
 	ane->dart.layout = &ane_h14_dart;
-	ane->features = DRM_ANE_FEATURE_FIRMWARE;
+	ane->features = DRM_ANE_FEATURE_FIRMWARE | DRM_ANE_FEATURE_ISOLATION;
 	if (ane_h14_can_stop(ane->soc))
 		ane->features |= DRM_ANE_FEATURE_RECOVERY;
 
@@ -262,6 +262,8 @@ static int ane_h14_init(struct ane_device *ane)
 
 static void ane_h14_fini(struct ane_device *ane)
 {
+	ane_h14_loader_flush(ane->priv);
+	ane_h14_wiper_fini(ane->priv);
 	ane_h14_loader_flush(ane->priv);
 	ane_h14_programs_fini(ane->priv);
 	ane_h14_memory_fini(ane->priv);
@@ -282,6 +284,7 @@ static const struct ane_backend ane_h14_backend = {
 	.withdraw = ane_h14_withdraw,
 	.await_withdrawals = ane_h14_await_withdrawals,
 	.prepare = ane_h14_prepare,
+	.wipe = ane_h14_wipe,
 	.load = ane_h14_load_job,
 	.try_load = ane_h14_try_load_job,
 	.start = ane_h14_start,

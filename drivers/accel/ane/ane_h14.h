@@ -274,6 +274,11 @@ int ane_h14_call_poll(struct ane_h14 *h14);
 bool ane_h14_call_went_wrong(struct ane_h14 *h14);
 void ane_h14_call_end(struct ane_h14 *h14);
 
+/* ane_h14_wiper.c */
+int ane_h14_wiper_provide(struct ane_h14 *h14);
+void ane_h14_wiper_fini(struct ane_h14 *h14);
+int ane_h14_wipe(struct ane_device *ane, struct ane_job *job);
+
 /* ane_h14_loader.c */
 int ane_h14_loader_init(struct ane_h14 *h14);
 void ane_h14_loader_flush(struct ane_h14 *h14);

@@ -42,6 +42,8 @@ static int ane_h14_serve_request(struct ane_program *program)
 	struct ane_device *ane = program->ane;
 	int ret = ane_h14_provide(ane->priv);
 
+	if (!ret)
+		ret = ane_h14_wiper_provide(ane->priv);
 	if (ret)
 		return ret;
 
