@@ -70,8 +70,16 @@ void writeFamily(Generation generation, const std::string &folder)
 	for (const std::string &name : reference::names(generation))
 		write(name, reference::make(generation, name).program);
 	write("hanging", test::hanging(generation));
-	write("faulting", test::faulting(generation));
+	write("overrunning", test::overrunning(generation));
 	write("unbound", test::withUnboundTile(generation));
+	// The file is large enough to stay on disk until its tasks are wanted.
+	change("large_hanging", [](ProgramParts &parts) {
+		parts.chain.patch(0, Field::Cin, 0);
+		parts.constants.resize(4 << 20);
+	});
+	ProgramParts large(reference::make(generation, "conv").program);
+	large.constants.resize(33 << 20);
+	write("large_conv", large.assemble("large_conv"));
 	change("two_outputs", addProduct);
 	change("odd_names", giveOddNames);
 	change("output_last", putOutputLast);
@@ -84,6 +92,7 @@ void writeFamily(Generation generation, const std::string &folder)
 		return;
 	}
 
+	write("obscure", test::obscure(0));
 	change("bad_link", [](ProgramParts &parts) {
 		addProduct(parts);
 		// The second task moves one word back, into the gap after the first.

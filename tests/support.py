@@ -1,11 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """What the tests share. They run on whichever device ane.Device.open() gives."""
 
+import ctypes
 import json
+import mmap
 import os
+import socket
 import subprocess
 import tempfile
+import threading
 import unittest
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +39,53 @@ def values(shape: tuple[int, ...], seed: int) -> NDArray[np.float16]:
     return np.random.default_rng(seed).integers(-20, 20, shape).astype(np.float16)
 
 
+def set_model(settings: str) -> None:
+    """See model/include/ane_control.h."""
+    with open("/dev/ane-rig", "r+b", buffering=0) as file:
+        window = mmap.mmap(file.fileno(), 0x4000)
+    for offset, byte in enumerate(settings.encode() + b"\0", 0x1000):
+        window[offset] = byte
+    request = ctypes.c_uint32.from_buffer(window, 0xc)
+    request.value = 1
+    assert request.value == 0, f"the model refused {settings}"
+
+
+class Gate:
+    """Keeps a job from ending until open() is called. The job must start after `fences`."""
+
+    def __init__(self, device: ane.Device) -> None:
+        self.fences = []
+        self._opened = False
+        if INFO.simulated:
+            self._ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+            with theirs:
+                self.fences.append(device.import_fence(theirs.fileno()))
+        else:
+            set_model("hold=1")
+
+    def open(self) -> None:
+        if self._opened:
+            return
+        self._opened = True
+        if INFO.simulated:
+            with self._ours:
+                self._ours.send(bytes(4))
+        else:
+            set_model("hold=0")
+
+    def open_soon(self) -> threading.Timer:
+        timer = threading.Timer(0.2, self.open)
+        timer.start()
+        return timer
+
+
+def libane() -> ctypes.CDLL:
+    library = ctypes.CDLL(str(next(PREFIX.glob("lib*/**/libane.so.1"))), use_errno=True)
+    library.init = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p, ctypes.c_int, use_errno=True)(
+        ("__ane_init", library))
+    return library
+
+
 SHAPE = ane.Program.read(program("add")).inputs[0].shape
 SHAPE_TEXT = "x".join(map(str, SHAPE))
 A, B = values(SHAPE, 1), values(SHAPE, 2)
@@ -56,6 +109,18 @@ class Case(unittest.TestCase):
     def assertSays(self, text: str, *words: str) -> None:
         for word in words:
             self.assertIn(word, text)
+
+    @contextmanager
+    def assertFails(self, code: int, *words: str) -> Iterator[None]:
+        with self.assertRaises(ane.Error) as caught:
+            yield
+        self.assertEqual(caught.exception.errno, code, caught.exception)
+        self.assertSays(str(caught.exception), *words)
+
+    def gate(self, device: ane.Device) -> Gate:
+        gate = Gate(device)
+        self.addCleanup(gate.open)
+        return gate
 
     def execute(self, *command: object, status: int = 0,
                 **options: Any) -> subprocess.CompletedProcess[str]:
@@ -88,3 +153,10 @@ class Case(unittest.TestCase):
         Path("out.npy").write_text("precious")
         return self.refusal("run", path, "-i", "a.npy", "-i", "b.npy", "-o", "out.npy", *words,
                             **options)
+
+
+class Adding(Case):
+    def setUp(self) -> None:
+        super().setUp()
+        self.device = ane.Device.open()
+        self.add = self.device.load(program("add"))

@@ -63,7 +63,7 @@ class Inspect(Case):
         self.assertSays(self.anectl("inspect", "-d", program("pooling")), SHAPE_TEXT, "TaskType=1")
 
     def test_it_warns_of_a_task_that_reaches_past_its_buffer(self) -> None:
-        self.assertSays(self.execute(ANECTL, "inspect", program("faulting")).stderr,
+        self.assertSays(self.execute(ANECTL, "inspect", program("overrunning")).stderr,
                         "warning: task 0 reaches past its buffer")
 
     def test_names_stay_text(self) -> None:

@@ -59,6 +59,13 @@ class Refusals(Case):
     def test_a_feature_that_the_datapath_lacks(self) -> None:
         self.assertSays(self.run_refusal(program("pooling"), "--sim"), "task 0", "TaskType")
 
+    def test_an_overrun(self) -> None:
+        self.assertSays(self.run_refusal(program("overrunning")), "task 0 reaches past its buffer",
+                        "of tile", "damaged")
+
+    def test_a_timeout_beyond_the_limit(self) -> None:
+        self.assertSays(self.run_refusal(program("add"), "--timeout", 60000), "60000", "10000 ms")
+
     def test_a_tile_with_no_buffer(self) -> None:
         self.assertSays(self.run_refusal(program("unbound")), "task 0 uses tile 20")
 

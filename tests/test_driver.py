@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """What only the driver can show: real failures, and what users are told about them."""
 
-import ctypes
 import errno
 import fcntl
 import mmap
@@ -14,23 +13,12 @@ from pathlib import Path
 import numpy as np
 
 import ane
-from support import A, ANECTL, B, FILES, INFO, M1, SHAPE, Case, program
+from support import A, ANECTL, B, FILES, INFO, M1, SHAPE, Case, program, set_model
 
 SYSFS = Path("/sys/class/accel/accel0/device")
 PARAMETERS = Path("/sys/module/ane/parameters")
 UDMABUF_CREATE = 0x40187542
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
-
-
-def set_model(settings: str) -> None:
-    """See model/include/ane_control.h."""
-    with open("/dev/ane-rig", "r+b", buffering=0) as file:
-        window = mmap.mmap(file.fileno(), 0x4000)
-    for offset, byte in enumerate(settings.encode() + b"\0", 0x1000):
-        window[offset] = byte
-    request = ctypes.c_uint32.from_buffer(window, 0xc)
-    request.value = 1
-    assert request.value == 0, f"the model refused {settings}"
 
 
 class Driver(Case):
@@ -95,12 +83,12 @@ class Driver(Case):
         self.assertSays(self.refusal("dump", **NOBODY), "sudo anectl dump")
 
     def test_a_fault_is_named_and_its_dump_explained(self) -> None:
-        self.assertSays(self.run_refusal(program("faulting")),
-                        "the job faulted: task 0 reaches past its buffer")
-        self.assertSays(self.anectl("dump"), "tried to read" if M1 else "tried to",
-                        "past the end of tile")
+        self.addCleanup(set_model, "defaults=1")
+        set_model("fault_jobs=2")
+        self.assertSays(self.run_refusal(program("add")), "the job faulted", "anectl dump")
+        self.assertSays(self.anectl("dump"), "tried to", "of tile")
         with self.assertRaises(RuntimeError) as caught:
-            ane.model(str(program("faulting"))).predict([A, B])
+            ane.model(str(program("add"))).predict([A, B])
         self.assertEqual(getattr(caught.exception, "errno"), errno.EIO)
 
     def test_smoke_fails_when_a_job_does(self) -> None:
@@ -108,6 +96,19 @@ class Driver(Case):
         set_model("hang_jobs=1")
         self.assertSays(self.execute(ANECTL, "smoke", status=1).stdout, "FAIL", "deadline",
                         "0 passed, 1 failed")
+
+    def test_each_limit_is_blamed_for_its_own_refusals(self) -> None:
+        device = ane.Device.open()
+        held = [device.allocate(1 << 20)]
+        with self.assertRaises(ane.Error) as caught:
+            device.allocate(device.limits.device_pinned_size)
+        self.assertSays(str(caught.exception), "between them")
+        self.assertNotIn("cgroup", str(caught.exception))
+
+        with self.assertRaises(ane.Error) as caught:
+            held.extend(device.allocate(1) for _ in range(device.limits.buffers))
+        self.assertSays(str(caught.exception), f"may hold {device.limits.buffers} buffers")
+        self.assertNotIn("MiB", str(caught.exception))
 
     def test_no_permission(self) -> None:
         mode = os.stat(str(INFO.path)).st_mode

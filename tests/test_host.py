@@ -105,9 +105,6 @@ class CommandLine(Case):
         Path("later.hwx").write_bytes(later)
         self.assertSays(self.run_refusal("later.hwx", "--sim"), "H15")
 
-    def test_a_simulated_fault_names_the_task(self) -> None:
-        self.assertSays(self.run_refusal(program("faulting")), "task 0 reaches past its buffer")
-
     def test_a_report_that_cannot_be_written_is_a_failure(self) -> None:
         with open("/dev/full", "w") as full:
             result = subprocess.run([ANECTL, "info"], stdout=full, stderr=subprocess.PIPE,

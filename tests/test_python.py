@@ -11,14 +11,7 @@ import threading
 import numpy as np
 
 import ane
-from support import A, B, INFO, OTHER_FAMILY, SHAPE, Case, program, values
-
-
-class Adding(Case):
-    def setUp(self) -> None:
-        super().setUp()
-        self.device = ane.Device.open()
-        self.add = self.device.load(program("add"))
+from support import A, B, INFO, M1, OTHER_FAMILY, SHAPE, Adding, program, values
 
 
 class Calls(Adding):
@@ -29,6 +22,49 @@ class Calls(Adding):
         self.assertSame(total, A + B)
         self.assertSame(product, A * B)
         self.assertSame(network.outputs["product"].read(np.float32), (A * B).astype(np.float32))
+
+    def test_inputs_go_in_a_dictionary(self) -> None:
+        network = self.device.load(program("odd_names"))
+        first, second = network.inputs.names
+        self.assertSame(network({second: B, first: A})[0], A + B)
+        self.assertSame(network.inputs[0].read(), A)
+        for given in {first: A}, {first: A, second: B, "third": B}, {0: A, 1: B}:
+            self.assertRaisesRegex(TypeError, second, network, given)
+
+    def test_constants_in_the_callers_buffer_are_shared_and_can_change(self) -> None:
+        conv = ane.Program.read(program("conv"))
+        data = values(conv.inputs[0].shape, 4)
+        buffer = self.device.allocate(0x4000 + conv.constants_size)
+        networks = [device.load(conv, constants=buffer, offset=0x4000)
+                    for device in (self.device, ane.Device.open())]
+        self.assertFalse(networks[0](data)[0].any())
+        buffer.array[0x4000:][:conv.constants_size] = conv.read_constants()
+        for network in networks:
+            self.assertSame(network(data)[0], self.device.load(conv)(data)[0])
+        with self.assertFails(errno.EINVAL, "constants need"):
+            self.device.load(conv, constants=buffer, offset=buffer.size)
+        self.assertRaisesRegex(TypeError, "Buffer", self.device.load, conv, constants=b"weights")
+
+    def test_an_overrun_is_refused_however_it_is_loaded(self) -> None:
+        for options in {}, {"constants": self.device.allocate(1)}:
+            with self.assertFails(errno.ERANGE, "task 0", "of tile"):
+                self.device.load(program("overrunning"), **options)
+
+    def test_a_timeout_beyond_the_limit_is_refused(self) -> None:
+        for begin in self.add.run, self.add.start:
+            for timeout in 10.001, 60, float("inf"):
+                with self.assertFails(errno.EINVAL, "limit is 10000 ms"):
+                    begin(timeout=timeout)
+        self.add.run(timeout=self.device.limits.max_timeout)
+
+    if M1:
+        def test_a_program_that_is_not_understood_runs_and_shares(self) -> None:
+            obscure = self.device.load(program("obscure"))
+            obscure.inputs[0].bind(self.add.outputs[0])
+            obscure.inputs[1].write(B)
+            self.add(A, B)
+            obscure.run()
+            self.assertSame(obscure.outputs[0].read(), A + B + B)
 
     def test_a_missing_or_repeated_input_is_refused(self) -> None:
         first = self.add.inputs[0].name
@@ -53,6 +89,17 @@ class Calls(Adding):
                 self.add(form, B)
             self.assertSays(str(caught.exception), str(SHAPE), str(form.shape))
         self.assertRaisesRegex(TypeError, "complex", self.add, A.astype(complex), B)
+
+    def test_a_refused_value_changes_no_input(self) -> None:
+        second = self.add.inputs[1]
+        for value in 30521, -70000.0, np.nan:
+            self.add(A, B)
+            self.assertRaisesRegex(ValueError, second.name, second.write, np.full(SHAPE, value))
+            self.assertSame(self.add.outputs[0].read(), A + B)
+            self.assertRaisesRegex(ValueError, second.name, self.add, B, np.full(SHAPE, value))
+            self.assertRaises(ane.Error, self.add.outputs[0].read)
+            self.add.run()
+            self.assertSame(self.add.outputs[0].read(), A + B)
 
     def test_programs_come_from_bytes_or_are_built_in(self) -> None:
         for source in (ane.Program.parse(program("mul").read_bytes()),

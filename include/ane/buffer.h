@@ -21,8 +21,16 @@ public:
 	/// False for a dma-buf that was shared read-only.
 	bool writable() const;
 
-	/// The memory itself. This waits for no job: wait for the fence first.
+	/// The memory itself, once the jobs that were started on it have ended. If any of it holds
+	/// no result, throws the error of the run that was to write it.
 	std::span<std::byte> bytes() const;
+
+	/// The same, but waits for nothing and checks nothing.
+	std::span<std::byte> uncheckedBytes() const;
+
+	/// Says that the caller has replaced these bytes through a pointer. Only bytes that held no
+	/// result need this.
+	void markWritten(uint64_t offset, uint64_t count) const;
 
 	/// A dma-buf for another device or process. A simulated device gives a memory file, which
 	/// another simulated device can import.

@@ -66,6 +66,10 @@ enum class Interface {
 
 /// One client of an engine. Copies refer to the same client, and any thread may use it. Every
 /// failure is an Error with the errno that <drm/ane_accel.h> documents.
+///
+/// In a child of fork() it is another client, with copies of the parent's networks and buffers.
+/// Using what a child can't have is ECHILD: a buffer that was exported or imported, and the
+/// result of a job that had not ended.
 class Device
 {
 public:
@@ -95,7 +99,9 @@ public:
 	Fence importSyncFile(int fd) const;
 
 	/// Reads the constants from the file straight into the device's memory, and makes a buffer
-	/// for each tensor.
+	/// for each tensor. A task that is certain to reach past its buffer is ERANGE. On the M1
+	/// family, a program whose reach can't be told gets a file of its own, and the handles of
+	/// its buffers are not those of fd().
 	Network load(const Program &program, Interface interface = Interface::Run) const;
 
 	/// The same with constants that the caller keeps in a buffer, to share them or to change
@@ -107,6 +113,7 @@ public:
 
 	class Impl;
 	explicit Device(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
+	Impl &impl() const { return *impl_; }
 
 private:
 	std::shared_ptr<Impl> impl_;

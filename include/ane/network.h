@@ -13,6 +13,9 @@ namespace ane
 
 /// An input or an output of a network, and the buffer behind it. The buffer starts zeroed and
 /// keeps its contents between runs.
+///
+/// After a run fails or is refused, its outputs hold no result until a job or write() replaces
+/// them. Whoever reads those bytes gets the run's error, and a job that needs them is cancelled.
 class Tensor
 {
 public:
@@ -22,7 +25,8 @@ public:
 	const Layout &layout() const { return tile_->layout; }
 
 	/// Takes exactly shape().elements() dense values, once the jobs that were started on the
-	/// buffer have ended. Floats are rounded to nearest.
+	/// same bytes have ended. Floats are rounded to nearest. A write that is refused changes
+	/// nothing.
 	void write(std::span<const Half> values);
 	void write(std::span<const float> values);
 	void write(const Array &array);
@@ -37,8 +41,7 @@ public:
 		writeExactly(std::vector<double>(std::begin(values), std::end(values)));
 	}
 
-	/// Gives dense values, once the last job started that writes the buffer has ended. If that
-	/// job failed, throws its error.
+	/// Gives dense values, once the jobs that were started to write them have ended.
 	void read(std::span<Half> values) const;
 	void read(std::span<float> values) const;
 	Array readArray() const { return { shape(), read<Half>() }; }
@@ -51,8 +54,16 @@ public:
 		return values;
 	}
 
-	/// The tile().size bytes that the engine sees, laid out as layout() says. Waits for no job.
-	std::span<std::byte> bytes() const { return buffer_.bytes().subspan(offset_, tile_->size); }
+	/// The tile().size bytes that the engine sees, laid out as layout() says. Waits and throws
+	/// as read() does, and for an input also waits as write() does. Ask again after each run.
+	std::span<std::byte> bytes() const;
+
+	/// Says that the caller has replaced the tensor through a pointer. Only one that held no
+	/// result needs this.
+	void markWritten();
+
+	/// From now on the tensor holds no result, for this reason.
+	void markFailed(const Error &reason);
 
 	const Buffer &buffer() const { return buffer_; }
 	uint64_t offset() const { return offset_; }
@@ -77,6 +88,9 @@ private:
 
 	std::string describe() const;
 	void requireElements(size_t count) const;
+	void requireResult() const;
+	void requireWritable() const;
+	std::span<std::byte> uncheckedBytes() const;
 	template <typename T, typename... Mode>
 	void packFrom(std::span<const T> values, Mode... mode);
 	template <typename T>
@@ -90,8 +104,8 @@ private:
 };
 
 struct RunOptions {
-	/// The job's deadline, from its start, or 0 for the default. The driver keeps it within
-	/// Limits::minTimeout and Limits::maxTimeout.
+	/// The job's deadline, from its start, or 0 for the default. One below Limits::minTimeout
+	/// is raised to that, and one above Limits::maxTimeout is refused.
 	std::chrono::milliseconds timeout{ 0 };
 	/// The job starts after these, and fails with ECANCELED if one of them failed. The jobs of
 	/// one Device run in order without this.

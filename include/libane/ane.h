@@ -2,7 +2,7 @@
 /*
  * The C interface of the earlier libane, and of its fork. Names, layouts and return values are
  * theirs. Errors go to standard error after "LIBANE: ERR: ", and set errno. Use a network from one
- * thread at a time.
+ * thread at a time. A child of fork() has its own copy of each network.
  */
 #ifndef LIBANE_ANE_H
 #define LIBANE_ANE_H
@@ -46,7 +46,7 @@ struct ane_bo {
 
 /* Only the library allocates this, and callers only read it. */
 struct ane_nn {
-	/* The DRM file, or -1 on the simulated device. */
+	/* The DRM file. -1 on the simulated device, and in a child until its first ane_exec(). */
 	int fd;
 	/* The same as chans[0].map. */
 	void *data;
@@ -68,7 +68,10 @@ struct ane_nn *__ane_init_shift(const char *path, int dev_id, uint32_t tile_shif
 /* Accepts NULL. */
 void __ane_free(struct ane_nn *nn);
 
-/* Runs the network and waits for it. Returns 0, or -1. Inputs stay as they are. */
+/*
+ * Runs the network and waits for it. Returns 0, or -1 with NaNs in the outputs. Inputs stay as they
+ * are. It fails while the last send to an input has failed.
+ */
 int ane_exec(struct ane_nn *nn);
 
 /*
@@ -85,11 +88,14 @@ int ane_exec_batch(struct ane_nn *nn, uint32_t batch);
 uint64_t __ane_src_size(struct ane_nn *nn, uint32_t idx);
 uint64_t __ane_dst_size(struct ane_nn *nn, uint32_t idx);
 
-/* These copy that many bytes unchanged. */
+/* These copy that many bytes unchanged. After a failed run, a read gives NaNs and sets errno. */
 void __ane_send(struct ane_nn *nn, void *from, uint32_t idx);
 void __ane_read(struct ane_nn *nn, void *to, uint32_t idx);
 
-/* These copy N * C * H * W dense halves. They return 0 or -EINVAL. */
+/*
+ * These copy N * C * H * W dense elements, and return 0 or a negative errno. A NaN, which the
+ * engine would take for a number, is -EINVAL.
+ */
 int __ane_tile_send(struct ane_nn *nn, void *from, uint32_t idx);
 int __ane_tile_read(struct ane_nn *nn, void *to, uint32_t idx);
 

@@ -2,6 +2,7 @@
 # libane: one library with both the C interface and the C++ one.
 
 add_library(ane_c STATIC instance.cpp libane.cpp)
+target_include_directories(ane_c PRIVATE ${PROJECT_SOURCE_DIR}/lib)
 target_link_libraries(ane_c PUBLIC ane_runtime PRIVATE fmt::fmt)
 
 set(objects

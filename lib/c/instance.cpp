@@ -2,6 +2,8 @@
 // Presents a loaded program in the layout that callers of the earlier libane read.
 #include "instance.h"
 
+#include "runtime/backend.h"
+
 #include <ane/task.h>
 
 #include <drm/ane_accel.h>
@@ -133,6 +135,8 @@ void copyTasks(const ane::Program &program, std::span<std::byte> image)
 
 ane::Network load(const ane::Device &device, const ane::Program &program, const ane::Buffer &image)
 {
+	// The program needs no quarantine, which would part the handles from ane_nn.fd.
+	device.impl().dedicated = true;
 	program.readConstants(
 		image.bytes().subspan(weightsOffset(program), program.constantsSize()));
 	return device.load(program, image, weightsOffset(program));
@@ -140,7 +144,7 @@ ane::Network load(const ane::Device &device, const ane::Program &program, const 
 
 ane_bo describe(const ane::Buffer &buffer, uint64_t size)
 {
-	return { buffer.bytes().data(), size, buffer.handle(), buffer.mapOffset() };
+	return { buffer.uncheckedBytes().data(), size, buffer.handle(), buffer.mapOffset() };
 }
 
 ane::Tensor &pick(std::span<ane::Tensor> tensors, uint32_t index, const char *kind)
@@ -153,31 +157,62 @@ ane::Tensor &pick(std::span<ane::Tensor> tensors, uint32_t index, const char *ki
 
 } // namespace
 
+void fillWithNans(const ane::Tensor &tensor)
+try {
+	std::ranges::fill(tensor.buffer().uncheckedBytes(), noResult);
+} catch (const ane::Error &) {
+	// This must not hide the failure that is being reported.
+}
+
+class Instance::ForkWatch final : public ane::Heir
+{
+public:
+	explicit ForkWatch(Instance &instance) : instance_(instance) {}
+
+private:
+	void afterForkInChild() noexcept override
+	{
+		instance_.fd = -1;
+		instance_.inherited_ = true;
+	}
+
+	Instance &instance_;
+};
+
 Instance::Instance(const ane::Device &device, const ane::Program &program)
 	: ane_nn(describe(program)), device_(device),
 	  image_(device.allocate(std::max(imageSize(program), weightsOffset(program) + 1))),
 	  weights_(image_.bytes().subspan(weightsOffset(program), program.constantsCapacity())),
-	  network_(load(device, program, image_))
+	  network_(load(device, program, image_)), watch_(ane::makeHeir<ForkWatch>(*this))
 {
-	fd = device.fd();
-	chans[0] = describe(image_, imageSize(program));
-	data = chans[0].map;
-	for (const auto &[number, tile] : conventionalChannels(program))
-		chans[number] = describe(network_.buffer(tile->index), tile->size);
 	for (uint32_t i = 0; i < anec.dst_count; i++)
 		dst[i] = static_cast<uint8_t>(firstTensorChannel + i);
 	for (uint32_t i = 0; i < anec.src_count; i++)
 		src[i] = static_cast<uint8_t>(firstTensorChannel + anec.dst_count + i);
 
-	if (!isM1(program))
-		return;
-	copyTasks(program, image_.bytes());
-	bootstrap_ = device.allocate(program.firstTaskSize());
-	const std::span<std::byte> first = bootstrap_->bytes();
-	std::ranges::copy(image_.bytes().first(program.firstTaskSize()), first.begin());
-	first[2] = std::byte{ ANE_FIFO_NID };
-	first[3] &= std::byte{ 0x0f };
-	btsp_chan = describe(*bootstrap_, bootstrap_->size());
+	if (isM1(program)) {
+		copyTasks(program, image_.bytes());
+		bootstrap_ = device.allocate(program.firstTaskSize());
+		const std::span<std::byte> first = bootstrap_->bytes();
+		std::ranges::copy(image_.bytes().first(program.firstTaskSize()), first.begin());
+		first[2] = std::byte{ ANE_FIFO_NID };
+		first[3] &= std::byte{ 0x0f };
+	}
+	showHandles();
+}
+
+void Instance::showHandles()
+{
+	const ane::Program &program = network_.program();
+
+	chans[0] = describe(image_, imageSize(program));
+	data = chans[0].map;
+	for (const auto &[number, tile] : conventionalChannels(program))
+		chans[number] = describe(network_.buffer(tile->index), tile->size);
+	if (bootstrap_)
+		btsp_chan = describe(*bootstrap_, bootstrap_->size());
+	fd = device_.fd();
+	inherited_ = false;
 }
 
 Instance &Instance::of(ane_nn *nn)
@@ -185,6 +220,52 @@ Instance &Instance::of(ane_nn *nn)
 	if (!nn)
 		throw ane::Error(EINVAL, "the network is NULL: check the result of ane_init()");
 	return *static_cast<Instance *>(nn);
+}
+
+void Instance::send(uint32_t index, const std::function<void(ane::Tensor &)> &write)
+{
+	ane::Tensor &tensor = input(index);
+
+	try {
+		write(tensor);
+	} catch (const ane::Error &error) {
+		tensor.markFailed(error);
+		poison(index);
+		throw;
+	}
+	poisoned_.reset(index);
+}
+
+void Instance::poison(uint32_t index)
+{
+	fillWithNans(input(index));
+	poisoned_.set(index);
+}
+
+void Instance::run()
+{
+	for (uint32_t index = 0; poisoned_.any() && index < anec.src_count; index++) {
+		if (!poisoned_[index])
+			continue;
+		ane::Tensor &tensor = input(index);
+		std::vector<ane::Half> values(tensor.shape().elements());
+		unpack(tensor.layout(), tensor.buffer().uncheckedBytes(), values);
+		if (std::ranges::count(values, 0xffff, &ane::Half::bits) == 0) {
+			tensor.markWritten();
+			poisoned_.reset(index);
+		}
+	}
+
+	try {
+		network_.run();
+		if (inherited_)
+			showHandles();
+	} catch (const ane::Error &) {
+		// For callers that ignore the error and look in chans[].
+		for (const ane::Tensor &tensor : network_.outputs())
+			fillWithNans(tensor);
+		throw;
+	}
 }
 
 ane::Tensor &Instance::input(uint32_t index)

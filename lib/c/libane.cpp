@@ -50,7 +50,7 @@ std::span<ane::Half> halves(void *data, const ane::Shape &shape)
 	return { static_cast<ane::Half *>(required(data, "the tensor's data")), shape.elements() };
 }
 
-/// Dense data has the tensor's own type of element, and its bits go in unchanged.
+/// Dense data has the tensor's own type of element.
 void writeDense(ane::Tensor &tensor, void *data)
 {
 	const size_t count = tensor.shape().elements();
@@ -61,7 +61,7 @@ void writeDense(ane::Tensor &tensor, void *data)
 	else if (tensor.layout().element == ane::Element::Uint8)
 		tensor.write(std::span(static_cast<const uint8_t *>(data), count));
 	else
-		tensor.write(halves(data, tensor.shape()), ane::Values::Raw);
+		tensor.write(halves(data, tensor.shape()));
 }
 
 void readDense(const ane::Tensor &tensor, void *data)
@@ -113,16 +113,26 @@ void swapBuffers(ane::Tensor &first, ane::Tensor &second)
 	second.bind(buffer);
 }
 
-void runSwapped(ane::Network &network, ane::Tensor &input, ane::Tensor &output)
+void runSwapped(Instance &instance, ane::Tensor &input, ane::Tensor &output)
 {
 	swapBuffers(input, output);
 	try {
-		network.run();
+		instance.run();
 	} catch (...) {
 		swapBuffers(input, output);
 		throw;
 	}
 	swapBuffers(input, output);
+}
+
+/// Old callers ignore what a read returns, and must not be left with an earlier answer.
+template <typename Read>
+void readOrPoison(std::span<std::byte> into, Read read)
+try {
+	read();
+} catch (const ane::Error &) {
+	std::ranges::fill(into, libane::noResult);
+	throw;
 }
 
 } // namespace
@@ -155,7 +165,7 @@ void __ane_free(ane_nn *nn)
 
 int ane_exec(ane_nn *nn)
 {
-	return guarded([&] { Instance::of(nn).network().run(); }) == 0 ? 0 : -1;
+	return guarded([&] { Instance::of(nn).run(); }) == 0 ? 0 : -1;
 }
 
 int ane_exec_loop(ane_nn *nn, uint32_t iterations, uint32_t state_src_idx, uint32_t state_dst_idx)
@@ -172,11 +182,22 @@ int ane_exec_loop(ane_nn *nn, uint32_t iterations, uint32_t state_src_idx, uint3
 				EINVAL,
 				fmt::format("an input of {} bytes can't swap with an output of {}",
 					    input.tile().size, output.tile().size));
-		for (uint32_t i = 0; i < iterations; i++) {
-			if (i % 2 == 0)
-				instance.network().run();
-			else
-				runSwapped(instance.network(), input, output);
+		try {
+			for (uint32_t i = 0; i < iterations; i++) {
+				if (i % 2 == 0)
+					instance.run();
+				else
+					runSwapped(instance, input, output);
+			}
+		} catch (const ane::Error &error) {
+			// Neither buffer holds the state that was asked for.
+			output.markFailed(error);
+			libane::fillWithNans(output);
+			if (iterations > 1) {
+				input.markFailed(error);
+				instance.poison(state_src_idx);
+			}
+			throw;
 		}
 	});
 }
@@ -205,24 +226,33 @@ uint64_t __ane_dst_size(ane_nn *nn, uint32_t idx)
 void __ane_send(ane_nn *nn, void *from, uint32_t idx)
 {
 	guarded([&] {
-		const std::span<std::byte> bytes = Instance::of(nn).input(idx).bytes();
-		std::memmove(bytes.data(), required(from, "the tensor's data"), bytes.size());
+		Instance::of(nn).send(idx, [&](ane::Tensor &tensor) {
+			const ane::ForkGuard whole;
+			std::memmove(tensor.buffer().uncheckedBytes().data(),
+				     required(from, "the tensor's data"), tensor.tile().size);
+			tensor.markWritten();
+		});
 	});
 }
 
 void __ane_read(ane_nn *nn, void *to, uint32_t idx)
 {
 	guarded([&] {
-		const std::span<std::byte> bytes = Instance::of(nn).output(idx).bytes();
-		std::memmove(required(to, "the tensor's data"), bytes.data(), bytes.size());
+		const ane::Tensor &tensor = Instance::of(nn).output(idx);
+		const std::span<std::byte> into(
+			static_cast<std::byte *>(required(to, "the tensor's data")),
+			tensor.tile().size);
+
+		readOrPoison(into, [&] {
+			std::memmove(into.data(), tensor.bytes().data(), into.size());
+		});
 	});
 }
 
 int __ane_tile_send(ane_nn *nn, void *from, uint32_t idx)
 {
 	return guarded([&] {
-		ane::Tensor &tensor = Instance::of(nn).input(idx);
-		writeDense(tensor, from);
+		Instance::of(nn).send(idx, [&](ane::Tensor &tensor) { writeDense(tensor, from); });
 	});
 }
 
@@ -230,7 +260,11 @@ int __ane_tile_read(ane_nn *nn, void *to, uint32_t idx)
 {
 	return guarded([&] {
 		const ane::Tensor &tensor = Instance::of(nn).output(idx);
-		readDense(tensor, to);
+		const std::span<std::byte> into(
+			static_cast<std::byte *>(required(to, "the tensor's data")),
+			tensor.shape().elements() * tensor.layout().elementSize());
+
+		readOrPoison(into, [&] { readDense(tensor, to); });
 	});
 }
 
@@ -269,6 +303,7 @@ int ane_bind_kernel(ane_nn *nn, const void *from, uint64_t size)
 				fmt::format(
 					"{} bytes of weights are too many: there is room for {}",
 					size, weights.size()));
+		const ane::ForkGuard whole;
 		if (size != 0)
 			std::memmove(weights.data(), required(from, "the weights' address"), size);
 	});

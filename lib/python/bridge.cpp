@@ -164,10 +164,16 @@ int anepy_device_state(Object *device, StateFacts *facts)
 	});
 }
 
-int anepy_device_load(Object *device, Object *program, Object **result)
+/// @p constants may be null.
+int anepy_device_load(Object *object, Object *loaded, Object *constants, size_t offset,
+		      Object **result)
 {
-	return create(result,
-		      [&] { return get<ane::Device>(*device).load(get<ane::Program>(*program)); });
+	return create(result, [&] {
+		const auto &device = get<ane::Device>(*object);
+		const auto &program = get<ane::Program>(*loaded);
+		return constants ? device.load(program, get<ane::Buffer>(*constants), offset)
+				 : device.load(program);
+	});
 }
 
 int anepy_device_allocate(Object *device, size_t size, Object **result)
@@ -243,6 +249,23 @@ int anepy_program_tensor(Object *object, size_t index, TensorFacts *facts)
 	});
 }
 
+int anepy_program_constants(Object *object, std::byte *into)
+{
+	return guarded([&] {
+		const auto &program = get<ane::Program>(*object);
+		program.readConstants({ into, program.constantsSize() });
+	});
+}
+
+/// For a run that Python itself refused.
+int anepy_network_refuse(Object *object, const char *reason)
+{
+	return guarded([&] {
+		for (ane::Tensor &output : get<ane::Network>(*object).outputs())
+			output.markFailed({ EINVAL, reason });
+	});
+}
+
 /// Blocks if @p result is null.
 int anepy_network_run(Object *object, size_t milliseconds, Object **after, size_t count,
 		      Object **result)
@@ -285,6 +308,17 @@ int anepy_tensor_read(Object *network, size_t index, void *values, size_t itemSi
 	});
 }
 
+/// Waits and fails as a view of the tensor must.
+int anepy_tensor_settle(Object *network, size_t index)
+{
+	return guarded([&] { tensorOf(network, index).bytes(); });
+}
+
+int anepy_tensor_mark_written(Object *network, size_t index)
+{
+	return guarded([&] { tensorOf(network, index).markWritten(); });
+}
+
 int anepy_tensor_buffer(Object *network, size_t index, size_t *offset, Object **result)
 {
 	return create(result, [&] {
@@ -307,9 +341,19 @@ int anepy_buffer_facts(Object *object, int map, BufferFacts *facts)
 {
 	return guarded([&] {
 		const auto &buffer = get<ane::Buffer>(*object);
-		*facts = { map != 0 ? buffer.bytes().data() : nullptr, buffer.size(),
+		*facts = { map != 0 ? buffer.uncheckedBytes().data() : nullptr, buffer.size(),
 			   buffer.writable() };
 	});
+}
+
+int anepy_buffer_settle(Object *buffer)
+{
+	return guarded([&] { get<ane::Buffer>(*buffer).bytes(); });
+}
+
+int anepy_buffer_mark_written(Object *buffer, size_t offset, size_t size)
+{
+	return guarded([&] { get<ane::Buffer>(*buffer).markWritten(offset, size); });
 }
 
 int anepy_buffer_export(Object *buffer, int *fd)

@@ -9,10 +9,14 @@ namespace
 
 /// Callers pass 32 pointers, of which the first @p count are tensors. On arm64 and x86-64 Linux,
 /// pointers travel the same way whether or not a function is variadic.
-void copyEach(ane_nn *nn, uint32_t count, int (*copy)(ane_nn *, void *, uint32_t), va_list tensors)
+int copyEach(ane_nn *nn, uint32_t count, int (*copy)(ane_nn *, void *, uint32_t), va_list tensors)
 {
+	int result = 0;
+
 	for (uint32_t i = 0; i < count; i++)
-		copy(nn, va_arg(tensors, void *), i);
+		if (const int code = copy(nn, va_arg(tensors, void *), i))
+			result = code;
+	return result;
 }
 
 } // namespace
@@ -39,18 +43,18 @@ int pyane_send(ane_nn *nn, ...)
 {
 	va_list tensors;
 	va_start(tensors, nn);
-	copyEach(nn, nn ? ane_src_count(nn) : 0, __ane_tile_send, tensors);
+	const int result = copyEach(nn, nn ? ane_src_count(nn) : 0, __ane_tile_send, tensors);
 	va_end(tensors);
-	return 0;
+	return result;
 }
 
 int pyane_read(ane_nn *nn, ...)
 {
 	va_list tensors;
 	va_start(tensors, nn);
-	copyEach(nn, nn ? ane_dst_count(nn) : 0, __ane_tile_read, tensors);
+	const int result = copyEach(nn, nn ? ane_dst_count(nn) : 0, __ane_tile_read, tensors);
 	va_end(tensors);
-	return 0;
+	return result;
 }
 
 } // extern "C"

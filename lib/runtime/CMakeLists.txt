@@ -4,19 +4,26 @@ pkg_check_modules(libdrm REQUIRED IMPORTED_TARGET GLOBAL libdrm>=2.4.108)
 
 add_library(ane_runtime STATIC
 	buffer.cpp
+	code.cpp
 	device.cpp
 	diagnosis.cpp
 	explain.cpp
 	fence.cpp
+	fork.cpp
 	kernel_buffer.cpp
 	kernel_device.cpp
 	kernel_fence.cpp
 	kernel_program.cpp
 	mapping.cpp
+	memory.cpp
+	memory_fork.cpp
 	network.cpp
 	node.cpp
 	simulated_device.cpp
+	simulated_engine.cpp
 	simulated_fence.cpp
+	simulated_memory.cpp
+	simulated_record.cpp
 	tensor.cpp
 )
 # -I comes before every system folder, so that a system's own ane_accel.h is never the one found.

@@ -2,13 +2,37 @@
 // What the kernel's device and the simulated one each provide.
 #pragma once
 
-#include <ane/device.h>
+#include "diagnosis.h"
+#include "memory.h"
 
-#include <atomic>
-#include <mutex>
+#include <ane/device.h>
 
 namespace ane
 {
+
+/// A program that may be loaded, with its tasks: the file may change while a network lives.
+struct Code {
+	/// Throws ERANGE for a task that is certain to reach past its buffer.
+	explicit Code(const Program &source);
+
+	Access accessTo(const Tile &tile) const
+	{
+		return tile.role != Role::Input || written[tile.index] ? Access::Write
+								       : Access::Read;
+	}
+
+	const Program program;
+	const Chain chain;
+	/// Whether every access is known to stay within its tile.
+	const bool understood;
+	const TileSet written;
+};
+
+/// Tile 1.
+struct Constants {
+	Buffer buffer;
+	Range range;
+};
 
 /// A program as a device holds it. The tensors are those of all of its tiles.
 class Executable
@@ -27,6 +51,8 @@ public:
 
 	virtual DeviceState state() const = 0;
 	virtual int fd() const = 0;
+	/// Limits::maxTimeout as it is now: root can change it.
+	virtual std::chrono::milliseconds longestDeadline() const { return limits.maxTimeout; }
 
 	virtual Buffer allocate(uint64_t size) = 0;
 	virtual Buffer importDmaBuf(int fd) = 0;
@@ -35,11 +61,16 @@ public:
 	/// The same memory, as this device can bind it.
 	virtual Buffer adopt(const Buffer &buffer) = 0;
 
-	virtual std::unique_ptr<Executable> load(const Program &program, const Buffer &constants,
-						 uint64_t offset) = 0;
+	/// A device from which a stray access reaches no other network's memory.
+	virtual std::shared_ptr<Impl> quarantine() { return shared_from_this(); }
+
+	virtual std::unique_ptr<Executable> load(std::shared_ptr<const Code> code,
+						 const Constants &constants) = 0;
 
 	DeviceInfo info;
 	Limits limits;
+	/// It will never hold a second network.
+	bool dedicated = false;
 };
 
 class Fence::Impl
@@ -54,67 +85,45 @@ public:
 	/// For a job that has ended.
 	virtual void throwIfFailed() = 0;
 	virtual UniqueFd exportSyncFile() = 0;
+	/// The job is the parent's. It counts as ended, and as failed if it had not ended at
+	/// fork().
+	virtual bool inherited() const { return false; }
+
+	/// What throwIfFailed() throws.
+	std::optional<Error> failure();
 };
 
+/// Memory as one device knows it.
 class Buffer::Impl
 {
 public:
-	enum class Access {
-		Read,
-		Write,
-	};
-
-	/// Holds the CPU's turn at the buffer. It begins once the jobs in its way have ended.
-	class CpuAccess
-	{
-	public:
-		CpuAccess(Impl &buffer, Access access);
-		CpuAccess(const CpuAccess &) = delete;
-		CpuAccess &operator=(const CpuAccess &) = delete;
-		~CpuAccess();
-
-	private:
-		int dmaBuf_;
-		uint64_t direction_;
-	};
-
-	Impl(std::shared_ptr<Device::Impl> device, uint64_t size, bool writable)
-		: device_(std::move(device)), size_(size), writable_(writable)
+	Impl(std::shared_ptr<Device::Impl> device, std::shared_ptr<Memory> memory)
+		: device_(std::move(device)), memory_(std::move(memory))
 	{
 	}
 	virtual ~Impl() = default;
 
 	Device::Impl &device() const { return *device_; }
-	uint64_t size() const { return size_; }
-	bool writable() const { return writable_; }
+	Memory &memory() const { return *memory_; }
+	const std::shared_ptr<Memory> &shareMemory() const { return memory_; }
 
-	virtual std::span<std::byte> bytes() = 0;
-	virtual UniqueFd exportDmaBuf() = 0;
-	virtual uint32_t handle() const { return 0; }
-	virtual uint64_t mapOffset() const { return 0; }
-
-	void noteStartedJob(const Fence &fence, Access access);
-	/// A blocking job wrote the buffer, so the result of an earlier writer no longer matters.
-	void noteFinishedWrite();
+	virtual uint32_t handle() { return 0; }
+	virtual uint64_t mapOffset() { return 0; }
 
 private:
-	/// The dma-buf through which other devices see the buffer, or -1.
-	virtual int sharedAs() { return -1; }
-
-	void waitForWriter();
-	void waitForAllJobs();
-
 	std::shared_ptr<Device::Impl> device_;
-	uint64_t size_;
-	bool writable_;
-
-	/// One device's jobs end in order, so the last of each kind stands for all.
-	std::mutex jobsLock_;
-	std::optional<Fence> lastUser_;
-	std::optional<Fence> lastWriter_;
-	/// Keeps the lock out of a program that only makes blocking runs.
-	std::atomic<bool> everStarted_ = false;
+	std::shared_ptr<Memory> memory_;
 };
+
+inline Memory &memoryOf(const Tensor &tensor)
+{
+	return tensor.buffer().impl().memory();
+}
+
+inline Range rangeOf(const Tensor &tensor)
+{
+	return { tensor.offset(), tensor.tile().size };
+}
 
 /// A tile's offset in its buffer is a multiple of this.
 constexpr uint64_t tileAlignment(Generation generation)
@@ -127,9 +136,13 @@ constexpr uint64_t constantsAlignment(Generation generation)
 	return generation == Generation::H13 ? 16 : 0x4000;
 }
 
-/// Gives each tile a buffer.
-Network makeNetwork(const Device &device, const Program &program,
-		    std::unique_ptr<Executable> executable);
+/// Throws EINVAL, with the limit, for a deadline that the device would refuse.
+void requireDeadline(const Device::Impl &device, const Program &program,
+		     std::chrono::milliseconds timeout);
+
+/// Gives each tile a buffer. @p constants are given if the user can reach them.
+Network makeNetwork(const Device &device, std::shared_ptr<const Code> code,
+		    std::optional<Constants> constants, std::unique_ptr<Executable> executable);
 
 std::shared_ptr<Device::Impl> makeSimulatedDevice(std::optional<Generation> generation);
 

@@ -1,30 +1,55 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "backend.h"
 
-#include <linux/dma-buf.h>
-#include <xf86drm.h>
+#include <fmt/core.h>
+
+#include <cerrno>
 
 namespace ane
 {
 
 uint64_t Buffer::size() const
 {
-	return impl_->size();
+	return impl_->memory().size();
 }
 
 bool Buffer::writable() const
 {
-	return impl_->writable();
+	return impl_->memory().writable();
 }
 
 std::span<std::byte> Buffer::bytes() const
 {
-	return impl_->bytes();
+	Memory &memory = impl_->memory();
+	const Memory::CpuAccess access(memory, memory.all(),
+				       writable() ? Access::Write : Access::Read);
+
+	if (const std::optional<Error> error = memory.failure(memory.all()))
+		throw Error(error->code(),
+			    fmt::format("part of the buffer holds no result: {}", error->what()));
+	return memory.bytes();
+}
+
+std::span<std::byte> Buffer::uncheckedBytes() const
+{
+	return impl_->memory().bytes();
+}
+
+void Buffer::markWritten(uint64_t offset, uint64_t count) const
+{
+	if (count == 0 || offset > size() || count > size() - offset)
+		throw Error(EINVAL, fmt::format("a buffer of {} bytes has no {} from offset {}",
+						size(), count, offset));
+	if (!writable())
+		throw Error(EACCES, "the buffer was shared read-only");
+
+	const Memory::CpuAccess access(impl_->memory(), { offset, count }, Access::Write);
+	impl_->memory().markGood({ offset, count });
 }
 
 UniqueFd Buffer::exportDmaBuf() const
 {
-	return impl_->exportDmaBuf();
+	return impl_->memory().publish();
 }
 
 uint32_t Buffer::handle() const
@@ -35,73 +60,6 @@ uint32_t Buffer::handle() const
 uint64_t Buffer::mapOffset() const
 {
 	return impl_->mapOffset();
-}
-
-void Buffer::Impl::noteStartedJob(const Fence &fence, Access access)
-{
-	const std::lock_guard guard(jobsLock_);
-	everStarted_ = true;
-	lastUser_ = fence;
-	if (access == Access::Write)
-		lastWriter_ = fence;
-}
-
-void Buffer::Impl::noteFinishedWrite()
-{
-	if (!everStarted_)
-		return;
-	const std::lock_guard guard(jobsLock_);
-	lastWriter_.reset();
-}
-
-void Buffer::Impl::waitForWriter()
-{
-	std::unique_lock guard(jobsLock_);
-	const std::optional<Fence> writer = lastWriter_;
-	guard.unlock();
-	if (writer)
-		writer->wait();
-}
-
-void Buffer::Impl::waitForAllJobs()
-{
-	std::unique_lock guard(jobsLock_);
-	const std::optional<Fence> user = lastUser_;
-	if (!user)
-		return;
-	guard.unlock();
-	user->impl().wait(Fence::Impl::forever);
-
-	// Only now, so that another thread that writes the buffer has waited too.
-	guard.lock();
-	if (lastUser_ && &lastUser_->impl() == &user->impl()) {
-		lastUser_.reset();
-		lastWriter_.reset();
-	}
-}
-
-Buffer::Impl::CpuAccess::CpuAccess(Impl &buffer, Access access)
-	: dmaBuf_(buffer.sharedAs()),
-	  direction_(access == Access::Write ? DMA_BUF_SYNC_RW : DMA_BUF_SYNC_READ)
-{
-	if (access == Access::Write)
-		buffer.waitForAllJobs();
-	else
-		buffer.waitForWriter();
-
-	// This waits for other devices' jobs, and lets the exporter maintain its caches.
-	dma_buf_sync sync = { DMA_BUF_SYNC_START | direction_ };
-	if (dmaBuf_ >= 0 && drmIoctl(dmaBuf_, DMA_BUF_IOCTL_SYNC, &sync) != 0) {
-		const int code = errno;
-		throw Error::system(code, "the dma-buf's exporter refused access by the CPU");
-	}
-}
-
-Buffer::Impl::CpuAccess::~CpuAccess()
-{
-	dma_buf_sync sync = { DMA_BUF_SYNC_END | direction_ };
-	if (dmaBuf_ >= 0)
-		drmIoctl(dmaBuf_, DMA_BUF_IOCTL_SYNC, &sync);
 }
 
 } // namespace ane

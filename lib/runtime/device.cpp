@@ -67,6 +67,46 @@ uint64_t roomForConstants(const Program &program)
 	return std::max<uint64_t>(program.constantsSize(), 1);
 }
 
+/// With no constants, the tile is the rest of the buffer.
+Constants constantsIn(const Buffer &buffer, uint64_t offset, const Program &program)
+{
+	const uint64_t size = program.constantsSize();
+	return { buffer, { offset, size != 0 ? size : buffer.size() - offset } };
+}
+
+/// fork() copies constants up to this size. A child reads larger ones from the program's file.
+constexpr uint64_t mostConstantsToCopy = 32 << 20;
+
+std::shared_ptr<const Code> examine(const Program &program)
+{
+	// The first program builds tables, under locks that a child must not find held.
+	const ForkGuard guard;
+	return std::make_shared<const Code>(program);
+}
+
+Buffer readConstants(const Device &device, const Code &code)
+{
+	const Program &program = code.program;
+	const uint64_t size = program.constantsSize();
+	Buffer buffer = device.allocate(roomForConstants(program));
+
+	program.readConstants(buffer.uncheckedBytes().first(size));
+	if (size > mostConstantsToCopy && !code.written[1])
+		buffer.impl().memory().refillAfterFork([program, size](std::span<std::byte> into) {
+			std::byte probe{};
+			program.readConstants(into.empty() ? std::span(&probe, 1)
+							   : into.first(size));
+		});
+	return buffer;
+}
+
+Device openKernelDevice(const std::function<Node()> &open)
+{
+	// A child must not be left with a file that it does not know of.
+	const ForkGuard guard;
+	return Device(makeHeir<KernelDevice>(open()));
+}
+
 } // namespace
 
 std::string toString(const DeviceInfo &info)
@@ -86,12 +126,12 @@ Device Device::open(unsigned index)
 						index));
 		return *simulated;
 	}
-	return Device(std::make_shared<KernelDevice>(Node::find(index)));
+	return openKernelDevice([&] { return Node::find(index); });
 }
 
 Device Device::openNode(const std::string &path)
 {
-	return Device(std::make_shared<KernelDevice>(Node::open(path)));
+	return openKernelDevice([&] { return Node::open(path); });
 }
 
 Device Device::simulate(std::optional<Generation> generation)
@@ -147,18 +187,19 @@ Fence Device::importSyncFile(int fd) const
 Network Device::load(const Program &program, Interface interface) const
 {
 	requireRunnable(info(), program);
-	if (interface == Interface::Submit) {
-		auto *kernel = dynamic_cast<KernelDevice *>(impl_.get());
-		if (!kernel || !info().submit)
-			throw Error(EOPNOTSUPP,
-				    fmt::format("{}: the {} has no SUBMIT call: use Interface::Run",
-						program.name(), toString(info())));
-		return makeNetwork(*this, program, kernel->loadForSubmit(program));
-	}
+	if (interface == Interface::Submit && !info().submit)
+		throw Error(EOPNOTSUPP,
+			    fmt::format("{}: the {} has no SUBMIT call: use Interface::Run",
+					program.name(), toString(info())));
 
-	const Buffer constants = allocate(roomForConstants(program));
-	program.readConstants(constants.bytes().first(program.constantsSize()));
-	return makeNetwork(*this, program, impl_->load(program, constants, 0));
+	const auto code = examine(program);
+	const Device host(code->understood ? impl_ : impl_->quarantine());
+	if (interface == Interface::Submit)
+		return makeNetwork(host, code, {},
+				   static_cast<KernelDevice &>(host.impl()).loadForSubmit(program));
+
+	const Constants constants = constantsIn(readConstants(host, *code), 0, program);
+	return makeNetwork(host, code, {}, host.impl().load(code, constants));
 }
 
 Network Device::load(const Program &program, const Buffer &constants, uint64_t offset) const
@@ -178,7 +219,11 @@ Network Device::load(const Program &program, const Buffer &constants, uint64_t o
 					"the buffer has {} in all",
 					program.name(), roomForConstants(program), offset,
 					constants.size()));
-	return makeNetwork(*this, program, impl_->load(program, impl_->adopt(constants), offset));
+
+	const auto code = examine(program);
+	const Device host(code->understood ? impl_ : impl_->quarantine());
+	const Constants given = constantsIn(host.impl().adopt(constants), offset, program);
+	return makeNetwork(host, code, given, host.impl().load(code, given));
 }
 
 } // namespace ane

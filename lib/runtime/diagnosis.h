@@ -9,6 +9,10 @@ namespace ane
 
 using TileSet = std::bitset<64>;
 
+/// Why a job is cancelled on an engine that works.
+constexpr const char *cancelledByAnother =
+	"a job that it waited for failed, or one of its inputs holds no result";
+
 /// The tiles that some task names as its destination.
 TileSet writtenTiles(const Chain &chain);
 

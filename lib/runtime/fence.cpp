@@ -4,6 +4,14 @@
 namespace ane
 {
 
+std::optional<Error> Fence::Impl::failure()
+try {
+	throwIfFailed();
+	return {};
+} catch (const Error &error) {
+	return error;
+}
+
 void Fence::wait() const
 {
 	impl_->wait(Impl::forever);

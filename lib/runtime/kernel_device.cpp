@@ -9,13 +9,39 @@
 #include <xf86drm.h>
 
 #include <cerrno>
+#include <climits>
+#include <cstdlib>
 
 namespace ane
 {
 
+int KernelDevice::fd() const
+{
+	if (!inherited_)
+		return fd_.get();
+
+	const std::lock_guard guard(openLock_);
+	try {
+		if (inherited_)
+			fd_ = Node::open(absolutePath_).fd;
+	} catch (const Error &error) {
+		throw failedAfterFork("the device", error);
+	}
+	inherited_ = false;
+	return fd_.get();
+}
+
+void KernelDevice::afterForkInChild() noexcept
+{
+	fd_ = {};
+	inherited_ = true;
+	handleOwners_.clear();
+	usage_ = {};
+}
+
 int KernelDevice::call(unsigned long request, void *argument) const
 {
-	return drmIoctl(fd_.get(), request, argument) == 0 ? 0 : errno;
+	return drmIoctl(fd(), request, argument) == 0 ? 0 : errno;
 }
 
 template <typename Answer>
@@ -36,13 +62,22 @@ Answer KernelDevice::query(uint32_t type) const
 	return answer;
 }
 
-KernelDevice::KernelDevice(Node node) : fd_(std::move(node.fd))
+KernelDevice::KernelDevice(Node node, std::shared_ptr<KernelDevice> origin)
+	: origin_(std::move(origin)), fd_(std::move(node.fd))
 {
 	using std::chrono::milliseconds;
 
+	std::array<char, PATH_MAX> resolved{};
+	absolutePath_ = realpath(node.path.c_str(), resolved.data()) ? resolved.data() : node.path;
 	info.path = std::move(node.path);
 
 	const auto device = query<drm_ane_device_info>(DRM_ANE_QUERY_DEVICE);
+	if ((device.features & DRM_ANE_FEATURE_BO_ERRORS) == 0)
+		throw Error(EPROTONOSUPPORT,
+			    fmt::format("the driver of {} is older than this library, and can't "
+					"say which bytes a failed job spoilt: install the module "
+					"that came with the library, and load it or reboot",
+					printable(info.path)));
 	info.chip = device.chip;
 	info.generation = static_cast<Generation>(device.generation);
 	info.submit = (device.features & DRM_ANE_FEATURE_SUBMIT) != 0;
@@ -65,6 +100,53 @@ KernelDevice::KernelDevice(Node node) : fd_(std::move(node.fd))
 		.maxTimeout = milliseconds(answer.timeout_max_ms),
 		.defaultTimeout = milliseconds(answer.timeout_default_ms),
 	};
+}
+
+std::chrono::milliseconds KernelDevice::longestDeadline() const
+{
+	return std::chrono::milliseconds(
+		query<drm_ane_limits>(DRM_ANE_QUERY_LIMITS).timeout_max_ms);
+}
+
+std::shared_ptr<Device::Impl> KernelDevice::quarantine()
+{
+	// An M1's files each have an address space. On an M2 the driver bounds each task.
+	if (dedicated || info.generation != Generation::H13)
+		return shared_from_this();
+
+	const ForkGuard guard;
+	return makeHeir<KernelDevice>(Node::open(absolutePath_), share());
+}
+
+std::shared_ptr<JobOrder> KernelDevice::jobOrder()
+{
+	if (origin_) {
+		std::shared_ptr<JobOrder> order = origin_->jobOrder();
+		order->spread = true;
+		return order;
+	}
+
+	const std::lock_guard guard(lock_);
+	std::shared_ptr<JobOrder> order = order_.lock();
+	if (!order)
+		order_ = order = std::make_shared<JobOrder>();
+	return order;
+}
+
+KernelDevice::Usage KernelDevice::usage() const
+{
+	const std::lock_guard guard(lock_);
+	return usage_;
+}
+
+void KernelDevice::countProgram(const Program &program, int change)
+{
+	const int64_t page = getpagesize();
+	const std::lock_guard guard(lock_);
+
+	usage_.programs += change;
+	usage_.buffers += change;
+	usage_.bytes += change * ((program.tasksSize() + page - 1) / page * page);
 }
 
 DeviceState KernelDevice::state() const

@@ -22,12 +22,13 @@ KernelFence::KernelFence(std::shared_ptr<KernelDevice> device, std::optional<Pro
 
 KernelFence::~KernelFence()
 {
-	drmSyncobjDestroy(device_->fd(), syncobj_);
+	if (!inherited_)
+		drmSyncobjDestroy(device_->fd(), syncobj_);
 }
 
 bool KernelFence::wait(std::chrono::nanoseconds timeout)
 {
-	if (error_ != unknown)
+	if (error_ != unknown || inherited_)
 		return true;
 
 	// The kernel wants a time of CLOCK_MONOTONIC, which is steady_clock.
@@ -41,18 +42,35 @@ bool KernelFence::wait(std::chrono::nanoseconds timeout)
 	return code == 0;
 }
 
+void KernelFence::learnResult()
+{
+	if (error_ != unknown)
+		return;
+
+	// A syncobj does not tell its fence's error, but a sync file does.
+	const UniqueFd file = exportSyncFile();
+	sync_file_info answer = {};
+	if (drmIoctl(file.get(), SYNC_IOC_FILE_INFO, &answer) != 0) {
+		const int code = errno;
+		throw Error::system(code, "can't read a job's result");
+	}
+	if (answer.status != 0)
+		error_ = std::max(-answer.status, 0);
+}
+
+void KernelFence::beforeFork() noexcept
+try {
+	if (!inherited_)
+		learnResult();
+} catch (const Error &) {
+	// To the child, the job had not ended.
+}
+
 void KernelFence::throwIfFailed()
 {
-	// A syncobj does not tell its fence's error, but a sync file does.
-	if (error_ == unknown) {
-		const UniqueFd file = exportSyncFile();
-		sync_file_info answer = {};
-		if (drmIoctl(file.get(), SYNC_IOC_FILE_INFO, &answer) != 0) {
-			const int code = errno;
-			throw Error::system(code, "can't read a job's result");
-		}
-		error_ = std::max(-answer.status, 0);
-	}
+	if (inherited_ && error_ == unknown)
+		throw unfinishedAtFork();
+	learnResult();
 	if (error_ != 0)
 		throw program_ ? explainJob(*device_, error_, *program_)
 			       : Error::system(error_, "the job behind an imported fence failed");
@@ -60,6 +78,10 @@ void KernelFence::throwIfFailed()
 
 UniqueFd KernelFence::exportSyncFile()
 {
+	if (inherited_)
+		throw Error(ECHILD, "a fence from before fork() can't be exported: export it in "
+				    "the parent");
+
 	int fd = -1;
 	if (drmSyncobjExportSyncFile(device_->fd(), syncobj_, &fd) != 0) {
 		const int code = errno;
@@ -70,8 +92,8 @@ UniqueFd KernelFence::exportSyncFile()
 
 Fence KernelDevice::importSyncFile(int fd)
 {
-	auto fence = std::make_shared<KernelFence>(share(), std::nullopt);
-	if (drmSyncobjImportSyncFile(fd_.get(), fence->syncobj(), fd) != 0) {
+	auto fence = makeHeir<KernelFence>(share(), std::nullopt);
+	if (drmSyncobjImportSyncFile(this->fd(), fence->syncobj(), fd) != 0) {
 		const int code = errno;
 		if (code == EINVAL)
 			throw Error(code, fmt::format("descriptor {} is not a sync file", fd));

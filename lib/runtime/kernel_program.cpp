@@ -6,6 +6,7 @@
 
 #include <drm/ane_accel.h>
 #include <fmt/core.h>
+#include <xf86drm.h>
 
 #include <cerrno>
 
@@ -24,33 +25,13 @@ drm_ane_array arrayOf(std::span<T> elements)
 class RunExecutable final : public Executable
 {
 public:
-	RunExecutable(std::shared_ptr<KernelDevice> device, Program program,
-		      const Buffer &constants, uint64_t offset)
-		: device_(std::move(device)), program_(std::move(program)),
+	RunExecutable(std::shared_ptr<KernelDevice> device, std::shared_ptr<const Code> code,
+		      Constants constants)
+		: device_(std::move(device)), order_(device_->jobOrder()), code_(std::move(code)),
+		  program_(code_->program), constants_(std::move(constants)),
 		  bindings_(program_.tiles().size()), inSyncs_(device_->limits.syncs)
 	{
-		const Chain chain(program_);
-		written_ = writtenTiles(chain);
-
-		std::vector<drm_ane_tile> tiles;
-		for (const Tile &tile : program_.tiles())
-			tiles.push_back(
-				{ tile.index, static_cast<uint32_t>(tile.role), tile.size });
-
-		drm_ane_program_create request = {};
-		request.tasks = reinterpret_cast<uintptr_t>(chain.bytes().data());
-		request.tasks_size = static_cast<uint32_t>(chain.bytes().size());
-		request.task_count = program_.taskCount();
-		request.first_task_size = program_.firstTaskSize();
-		request.generation = static_cast<uint32_t>(program_.generation());
-		request.tiles = arrayOf(std::span(tiles));
-		request.constants_handle = constants.handle();
-		request.constants_offset = offset;
-		request.constants_size = program_.constantsSize() != 0 ? program_.constantsSize()
-								       : constants.size() - offset;
-		if (const int code = device_->call(DRM_IOCTL_ANE_PROGRAM_CREATE, &request))
-			throw explainLoad(*device_, code, program_);
-		id_ = request.program;
+		create();
 	}
 
 	RunExecutable(const RunExecutable &) = delete;
@@ -58,9 +39,13 @@ public:
 
 	~RunExecutable() override
 	{
+		if (forks_ != forkCount())
+			return;
+
 		// If the device has gone, so has the program.
 		drm_ane_program_destroy request = { id_, 0 };
 		static_cast<void>(device_->call(DRM_IOCTL_ANE_PROGRAM_DESTROY, &request));
+		device_->countProgram(program_, -1);
 	}
 
 	void run(std::span<const Tensor> tensors, const RunOptions &options) override
@@ -70,20 +55,55 @@ public:
 
 	Fence start(std::span<const Tensor> tensors, const RunOptions &options) override
 	{
-		auto fence = std::make_shared<KernelFence>(device_, program_);
+		auto fence = makeHeir<KernelFence>(device_, program_);
 		drm_ane_sync out = { fence->syncobj(), 0, 0 };
 
 		submit(tensors, options, 0, { &out, 1 });
-		return Fence(std::move(fence));
+
+		const std::lock_guard guard(order_->lock);
+		return order_->lastStarted.emplace(std::move(fence));
 	}
 
 private:
+	void create()
+	{
+		std::vector<drm_ane_tile> tiles;
+		for (const Tile &tile : program_.tiles())
+			tiles.push_back(
+				{ tile.index, static_cast<uint32_t>(tile.role), tile.size });
+
+		drm_ane_program_create request = {};
+		request.tasks = reinterpret_cast<uintptr_t>(code_->chain.bytes().data());
+		request.tasks_size = static_cast<uint32_t>(code_->chain.bytes().size());
+		request.task_count = program_.taskCount();
+		request.first_task_size = program_.firstTaskSize();
+		request.generation = static_cast<uint32_t>(program_.generation());
+		request.tiles = arrayOf(std::span(tiles));
+		request.constants_handle = constants_.buffer.handle();
+		request.constants_offset = constants_.range.offset;
+		request.constants_size = constants_.range.size;
+		if (const int code = device_->call(DRM_IOCTL_ANE_PROGRAM_CREATE, &request))
+			throw explainLoad(*device_, code, program_);
+
+		const ForkGuard guard;
+		id_ = request.program;
+		forks_ = forkCount();
+		device_->countProgram(program_, 1);
+	}
+
 	void submit(std::span<const Tensor> tensors, const RunOptions &options, uint32_t flags,
 		    std::span<drm_ane_sync> outSyncs)
 	{
+		try {
+			if (forks_ != forkCount())
+				create();
+		} catch (const Error &error) {
+			throw failedAfterFork("a network", error);
+		}
+
 		for (size_t i = 0; i < tensors.size(); i++) {
 			const Tile &tile = tensors[i].tile();
-			const bool written = tile.role != Role::Input || written_[tile.index];
+			const bool written = code_->accessTo(tile) == Access::Write;
 			bindings_[i] = {
 				.index = tile.index,
 				.handle = tensors[i].buffer().handle(),
@@ -95,20 +115,46 @@ private:
 		}
 
 		std::vector<Fence> imported;
-		for (size_t i = 0; i < options.after.size(); i++)
-			inSyncs_[i] = { syncobjOf(options.after[i], imported), 0, 0 };
+		size_t syncs = 0;
+		for (const Fence &fence : options.after)
+			if (!fence.impl().inherited())
+				inSyncs_[syncs++] = { syncobjOf(fence, imported), 0, 0 };
+		if (order_->spread)
+			followOtherFiles(syncs, imported);
 
 		drm_ane_run request = {
 			.program = id_,
-			.flags = flags,
+			.flags = flags | DRM_ANE_RUN_CHECK_INPUTS,
 			.bindings = arrayOf(std::span(bindings_)),
-			.in_syncs = arrayOf(std::span(inSyncs_).first(options.after.size())),
+			.in_syncs = arrayOf(std::span(inSyncs_).first(syncs)),
 			.out_syncs = arrayOf(outSyncs),
 			.timeout_ms = static_cast<uint32_t>(options.timeout.count()),
 			.pad = 0,
 		};
-		if (const int code = device_->call(DRM_IOCTL_ANE_RUN, &request))
+		const int code = device_->call(DRM_IOCTL_ANE_RUN, &request);
+		if (code == EINVAL)
+			requireDeadline(*device_, program_, options.timeout);
+		if (code != 0)
 			throw explainJob(*device_, code, program_);
+	}
+
+	/// A point on a timeline orders the job, but does not cancel it if the other one fails.
+	void followOtherFiles(size_t &syncs, std::vector<Fence> &imported)
+	{
+		std::unique_lock guard(order_->lock);
+		const std::optional<Fence> last = order_->lastStarted;
+		guard.unlock();
+
+		if (!last || &static_cast<KernelFence &>(last->impl()).device() == device_.get() ||
+		    last->done())
+			return;
+
+		const uint32_t syncobj = syncobjOf(*last, imported);
+		if (syncs < inSyncs_.size() &&
+		    drmSyncobjTransfer(device_->fd(), syncobj, 1, syncobj, 0, 0) == 0)
+			inSyncs_[syncs++] = { syncobj, 0, 1 };
+		else
+			last->impl().wait(Fence::Impl::forever);
 	}
 
 	/// A syncobj is private to its file, so another Device's fence comes by way of a sync file.
@@ -126,9 +172,12 @@ private:
 	}
 
 	std::shared_ptr<KernelDevice> device_;
-	Program program_;
-	TileSet written_;
+	std::shared_ptr<JobOrder> order_;
+	std::shared_ptr<const Code> code_;
+	const Program &program_;
+	Constants constants_;
 	uint32_t id_ = 0;
+	unsigned forks_ = 0;
 	/// Room for a job's arrays, so that running allocates nothing.
 	std::vector<drm_ane_binding> bindings_;
 	std::vector<drm_ane_sync> inSyncs_;
@@ -195,10 +244,10 @@ private:
 
 } // namespace
 
-std::unique_ptr<Executable> KernelDevice::load(const Program &program, const Buffer &constants,
-					       uint64_t offset)
+std::unique_ptr<Executable> KernelDevice::load(std::shared_ptr<const Code> code,
+					       const Constants &constants)
 {
-	return std::make_unique<RunExecutable>(share(), program, constants, offset);
+	return std::make_unique<RunExecutable>(share(), std::move(code), constants);
 }
 
 std::unique_ptr<Executable> KernelDevice::loadForSubmit(const Program &program)

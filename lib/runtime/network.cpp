@@ -9,13 +9,66 @@
 
 namespace ane
 {
+namespace
+{
+
+/// Tells a child of fork() that another thread's job was writing the outputs.
+class Activity final : public Heir
+{
+public:
+	class Scope
+	{
+	public:
+		Scope(Activity &activity, std::span<const Tensor> outputs) : activity_(activity)
+		{
+			const ForkGuard guard;
+			activity_.outputs_ = outputs;
+		}
+
+		Scope(const Scope &) = delete;
+		Scope &operator=(const Scope &) = delete;
+
+		~Scope()
+		{
+			const ForkGuard guard;
+			activity_.outputs_ = {};
+		}
+
+	private:
+		Activity &activity_;
+	};
+
+private:
+	void afterForkInChild() noexcept override
+	{
+		for (const Tensor &output : std::exchange(outputs_, {}))
+			memoryOf(output).interrupt(rangeOf(output));
+	}
+
+	std::span<const Tensor> outputs_;
+};
+
+} // namespace
+
+void requireDeadline(const Device::Impl &device, const Program &program,
+		     std::chrono::milliseconds timeout)
+{
+	const std::chrono::milliseconds limit = device.longestDeadline();
+
+	if (timeout.count() < 0 || timeout > limit)
+		throw Error(EINVAL, fmt::format("{}: a timeout of {} ms is out of range: the limit "
+						"is {} ms ({:g} s)",
+						program.name(), timeout.count(), limit.count(),
+						static_cast<double>(limit.count()) / 1000));
+}
 
 class Network::Impl
 {
 public:
-	Impl(const Device &device, Program loaded, std::unique_ptr<Executable> loadedAs)
-		: program(std::move(loaded)), maxFences(device.limits().syncs),
-		  executable(std::move(loadedAs))
+	Impl(Device host, std::shared_ptr<const Code> loaded, std::optional<Constants> given,
+	     std::unique_ptr<Executable> loadedAs)
+		: device(std::move(host)), code(std::move(loaded)), program(code->program),
+		  constants(std::move(given)), executable(std::move(loadedAs))
 	{
 		auto add = [&](const Tile &tile) {
 			tensors.push_back(Tensor(program, tile, device.allocate(tile.size)));
@@ -25,30 +78,103 @@ public:
 			add(tile);
 		for (const Tile &tile : program.outputs())
 			add(tile);
-		for (const Tile &tile : program.tiles())
-			if (tile.role == Role::Scratch)
+		for (const Tile &tile : program.tiles()) {
+			if (tile.role == Role::Scratch) {
 				add(tile);
+				memoryOf(tensors.back()).refillAfterFork({});
+			}
+		}
 		inputs = std::span(tensors).first(program.inputs().size());
 		outputs = std::span(tensors).subspan(inputs.size(), program.outputs().size());
 	}
 
-	void check(const RunOptions &options) const
+	/// However @p submit fails, the outputs no longer hold the result of the run before.
+	template <typename Submit>
+	auto attempt(const RunOptions &options, Submit submit)
 	{
-		if (options.timeout.count() < 0 || options.timeout.count() > UINT32_MAX)
-			throw Error(EINVAL, fmt::format("{}: a deadline of {} ms is out of range",
-							program.name(), options.timeout.count()));
-		if (options.after.size() > maxFences)
-			throw Error(E2BIG,
-				    fmt::format("{}: a job can wait for at most {} fences, not {}",
-						program.name(), maxFences, options.after.size()));
+		const Activity::Scope scope(*activity, outputs);
+
+		try {
+			prepare(options);
+			return submit();
+		} catch (const Error &error) {
+			throw spoilOutputs(error.code() == ECANCELED ? blameInput(error) : error);
+		} catch (const std::bad_alloc &) {
+			throw spoilOutputs({ ENOMEM, program.name() + ": out of memory" });
+		}
 	}
 
-	const Program program;
-	const uint32_t maxFences;
+	void noteStartedJob(const Fence &fence) const
+	{
+		const void *queue = &device.impl();
+
+		for (const Tensor &tensor : tensors)
+			memoryOf(tensor).noteStartedJob(fence, queue, rangeOf(tensor),
+							code->accessTo(tensor.tile()));
+		if (constants)
+			constants->buffer.impl().memory().noteStartedJob(
+				fence, queue, constants->range, Access::Read);
+	}
+
+	const Device device;
+	const std::shared_ptr<const Code> code;
+	const Program &program;
+	const std::optional<Constants> constants;
 	const std::unique_ptr<Executable> executable;
 	std::vector<Tensor> tensors;
 	std::span<Tensor> inputs;
 	std::span<Tensor> outputs;
+	const std::shared_ptr<Activity> activity = makeHeir<Activity>();
+
+private:
+	void prepare(const RunOptions &options) const
+	{
+		const Limits &limits = device.limits();
+
+		if (options.timeout.count() < 0 || options.timeout > limits.maxTimeout)
+			requireDeadline(device.impl(), program, options.timeout);
+		if (options.after.size() > limits.syncs)
+			throw Error(E2BIG,
+				    fmt::format("{}: a job can wait for at most {} fences, not {}",
+						program.name(), limits.syncs,
+						options.after.size()));
+		for (const Fence &fence : options.after)
+			if (fence.impl().inherited())
+				fence.wait();
+
+		// Inputs come first, since an output may lie over one.
+		if (constants)
+			constants->buffer.impl().memory().prepareForJob(constants->range, false);
+		for (const Tensor &tensor : tensors)
+			memoryOf(tensor).prepareForJob(rangeOf(tensor),
+						       tensor.tile().role != Role::Input);
+	}
+
+	Error blameInput(const Error &cancelled) const
+	try {
+		for (const Tensor &input : inputs) {
+			const Memory::CpuAccess access(memoryOf(input), rangeOf(input),
+						       Access::Read);
+			const std::optional<Error> cause = memoryOf(input).failure(rangeOf(input));
+			// The message of another cancellation would grow along a chain of them.
+			if (cause && cause->code() != ECANCELED)
+				return { ECANCELED,
+					 fmt::format("{}. Input '{}': {}", cancelled.what(),
+						     printable(input.name()), cause->what()) };
+		}
+		return cancelled;
+	} catch (const Error &) {
+		return cancelled;
+	}
+
+	Error spoilOutputs(const Error &error) const
+	{
+		for (const Tensor &tensor : tensors)
+			memoryOf(tensor).doubt();
+		for (const Tensor &output : outputs)
+			memoryOf(output).spoil(rangeOf(output), error);
+		return error;
+	}
 };
 
 namespace
@@ -83,10 +209,11 @@ Tensor &find(const Program &program, std::span<Tensor> tensors, const char *kind
 
 } // namespace
 
-Network makeNetwork(const Device &device, const Program &program,
-		    std::unique_ptr<Executable> executable)
+Network makeNetwork(const Device &device, std::shared_ptr<const Code> code,
+		    std::optional<Constants> constants, std::unique_ptr<Executable> executable)
 {
-	return Network(std::make_unique<Network::Impl>(device, program, std::move(executable)));
+	return Network(std::make_unique<Network::Impl>(
+		device, std::move(code), std::move(constants), std::move(executable)));
 }
 
 Network::Network(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
@@ -132,31 +259,27 @@ Tensor &Network::output(std::string_view name)
 
 const Buffer &Network::buffer(unsigned tile) const
 {
-	for (const Tensor &tensor : impl_->tensors)
-		if (tensor.tile().index == tile)
+	for (const Tensor &tensor : impl_->tensors) {
+		if (tensor.tile().index == tile) {
+			memoryOf(tensor).copyAtFork();
 			return tensor.buffer();
+		}
+	}
 	throw Error(ENOENT, fmt::format("{} has no buffer in tile {}", program().name(), tile));
 }
 
 void Network::run(const RunOptions &options)
 {
-	impl_->check(options);
-	impl_->executable->run(impl_->tensors, options);
-	for (const Tensor &output : impl_->outputs)
-		output.buffer().impl().noteFinishedWrite();
+	impl_->attempt(options, [&] { impl_->executable->run(impl_->tensors, options); });
 }
 
 Fence Network::start(const RunOptions &options)
 {
-	using Access = Buffer::Impl::Access;
-
-	impl_->check(options);
-	Fence fence = impl_->executable->start(impl_->tensors, options);
-	for (const Tensor &input : impl_->inputs)
-		input.buffer().impl().noteStartedJob(fence, Access::Read);
-	for (const Tensor &output : impl_->outputs)
-		output.buffer().impl().noteStartedJob(fence, Access::Write);
-	return fence;
+	return impl_->attempt(options, [&] {
+		Fence fence = impl_->executable->start(impl_->tensors, options);
+		impl_->noteStartedJob(fence);
+		return fence;
+	});
 }
 
 } // namespace ane

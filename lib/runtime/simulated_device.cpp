@@ -1,19 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 // The simulated device: the datapath, behind the same interface as the driver.
-#include "backend.h"
-#include "diagnosis.h"
-#include "mapping.h"
+#include "simulated_engine.h"
 #include "simulated_fence.h"
-
-#include <ane/datapath.h>
+#include "simulated_memory.h"
 
 #include <fmt/core.h>
 
 #include <cerrno>
-#include <condition_variable>
 #include <thread>
-
-#include <sys/mman.h>
 
 namespace ane
 {
@@ -21,193 +15,143 @@ namespace
 {
 
 constexpr uint64_t pageSize = 0x4000;
-constexpr uint32_t queuedJobs = 4;
-
-/// The one engine of the process. It takes jobs in the order of their turns, so that simulated
-/// devices that share a buffer need no implicit fences.
-class SharedEngine
-{
-public:
-	/// A place in the queue, which passes on when it is destroyed.
-	class Turn
-	{
-	public:
-		Turn() : engine_(instance())
-		{
-			std::unique_lock guard(engine_.lock_);
-			engine_.moved_.wait(guard, [this] {
-				return engine_.issued_ - engine_.serving_ < queuedJobs;
-			});
-			number_ = engine_.issued_++;
-		}
-
-		Turn(const Turn &) = delete;
-		Turn &operator=(const Turn &) = delete;
-
-		~Turn()
-		{
-			await();
-			const std::lock_guard guard(engine_.lock_);
-			engine_.serving_++;
-			engine_.moved_.notify_all();
-		}
-
-		void await()
-		{
-			std::unique_lock guard(engine_.lock_);
-			engine_.moved_.wait(guard, [this] { return engine_.serving_ == number_; });
-		}
-
-	private:
-		SharedEngine &engine_;
-		uint64_t number_ = 0;
-	};
-
-	/// Never destroyed, because a job may still be running when the process exits.
-	static SharedEngine &instance()
-	{
-		static auto *const engine = new SharedEngine;
-		return *engine;
-	}
-
-	/// For the holder of the turn.
-	void execute(const Program &program, std::span<const std::span<std::byte>> tiles)
-	{
-		const auto begin = std::chrono::steady_clock::now();
-		auto account = [&](int code) {
-			const std::lock_guard guard(lock_);
-			state_.jobs++;
-			state_.busy += std::chrono::steady_clock::now() - begin;
-			state_.timeouts += code == ETIMEDOUT ? 1 : 0;
-			state_.faults += code == EIO ? 1 : 0;
-		};
-
-		try {
-			datapath::Engine(program.generation()).run(program, tiles);
-		} catch (const Error &error) {
-			account(error.code());
-			if (error.code() == EOPNOTSUPP)
-				throw Error(EOPNOTSUPP,
-					    fmt::format("{}; try it on an engine", error.what()));
-			throw;
-		}
-		account(0);
-	}
-
-	DeviceState state()
-	{
-		const std::lock_guard guard(lock_);
-		return state_;
-	}
-
-private:
-	std::mutex lock_;
-	std::condition_variable moved_;
-	uint64_t issued_ = 0;
-	uint64_t serving_ = 0;
-	DeviceState state_;
-};
-
-class SimulatedBuffer final : public Buffer::Impl
-{
-public:
-	SimulatedBuffer(std::shared_ptr<Device::Impl> device, UniqueFd fd, uint64_t size,
-			bool writable)
-		: Impl(std::move(device), size, writable), fd_(std::move(fd)),
-		  mapping_(fd_.get(), 0, size, writable)
-	{
-	}
-
-	std::span<std::byte> bytes() override { return mapping_.bytes(); }
-	UniqueFd exportDmaBuf() override { return duplicate(fd_.get()); }
-
-private:
-	UniqueFd fd_;
-	Mapping mapping_;
-};
 
 /// All that one run needs, held until it ends.
 class Job
 {
 public:
-	Job(Program program, std::span<const Fence> after)
-		: program_(std::move(program)), after_(after.begin(), after.end())
+	Job(std::shared_ptr<const Code> code, std::span<const Fence> after)
+		: code_(std::move(code)), after_(after.begin(), after.end())
 	{
 	}
 
-	void bind(unsigned tile, const Buffer &buffer, uint64_t offset, bool written)
+	Job(const Job &) = delete;
+	Job &operator=(const Job &) = delete;
+	~Job() { leave(ECANCELED); }
+
+	/// @p needed says that the job reads what the bytes hold.
+	void bind(unsigned tile, const Buffer &buffer, Range range, Access access, bool needed)
 	{
-		if (written && !buffer.writable())
+		if (access == Access::Write && !buffer.writable())
 			throw Error(
 				EACCES,
-				program_.name() +
+				code_->program.name() +
 					": a task writes to a buffer that was shared read-only");
-		buffers_.push_back(buffer);
 		tiles_.resize(std::max<size_t>(tiles_.size(), tile + 1));
-		tiles_[tile] = buffer.bytes().subspan(offset);
+		tiles_[tile] = buffer.uncheckedBytes().subspan(range.offset);
+		uses_.push_back({ buffer,
+				  &static_cast<SimulatedMemory &>(buffer.impl().memory()).record(),
+				  range, access, needed });
 	}
 
-	void execute(SharedEngine::Turn &turn) const
+	/// The job only waits for those that it saw before any could see it, so none waits in a
+	/// ring.
+	std::unique_ptr<SimulatedEngine::Turn> queue()
 	{
+		const std::lock_guard guard(SimulatedEngine::instance().admission());
+		auto turn = std::make_unique<SimulatedEngine::Turn>();
+
+		for (Use &use : uses_)
+			use.horizon = use.record->nextTicket();
+		for (Use &use : uses_)
+			use.ticket = use.record->enter(use.range, use.access);
+		return turn;
+	}
+
+	std::optional<Error> execute(const SimulatedEngine::Turn &turn)
+	{
+		std::optional<Error> failure;
+
 		turn.await();
 		try {
-			for (const Fence &fence : after_)
-				fence.wait();
-		} catch (const Error &) {
-			throw Error(ECANCELED, program_.name() +
-						       ": the job did not run: a job that it "
-						       "waited for failed");
+			awaitInputs();
+			SimulatedEngine::instance().execute(*code_, tiles_);
+		} catch (const Error &error) {
+			failure = error;
+		} catch (const std::bad_alloc &) {
+			failure = Error(ENOMEM, "the simulated device ran out of memory");
 		}
-		SharedEngine::instance().execute(program_, tiles_);
+		leave(failure ? failure->code() : 0);
+		return failure;
 	}
 
 private:
-	Program program_;
+	struct Use {
+		Buffer buffer;
+		Record *record;
+		Range range;
+		Access access;
+		bool needed;
+		Record::Ticket horizon = 0;
+		Record::Ticket ticket = 0;
+	};
+
+	void awaitInputs() const
+	{
+		bool failed = false;
+
+		for (const Fence &fence : after_) {
+			fence.impl().wait(Fence::Impl::forever);
+			failed |= fence.impl().failure().has_value();
+		}
+		for (const Use &use : uses_) {
+			use.record->await(use.range, use.access, use.horizon);
+			failed |= use.needed && use.record->error(use.range) != 0;
+		}
+		if (failed)
+			throw Error(ECANCELED,
+				    fmt::format("{}: the job did not run: {}",
+						code_->program.name(), cancelledByAnother));
+	}
+
+	/// By the time that anyone sees its end, the job holds no buffer.
+	void leave(int code)
+	{
+		for (const Use &use : std::exchange(uses_, {})) {
+			try {
+				use.record->leave(use.ticket, code);
+			} catch (const Error &) {
+				// The entry then counts as abandoned, which spoils its bytes.
+			}
+		}
+	}
+
+	std::shared_ptr<const Code> code_;
 	std::vector<Fence> after_;
-	std::vector<Buffer> buffers_;
+	std::vector<Use> uses_;
 	std::vector<std::span<std::byte>> tiles_;
 };
 
 class SimulatedExecutable final : public Executable
 {
 public:
-	SimulatedExecutable(Program program, Buffer constants, uint64_t offset)
-		: program_(std::move(program)), constants_(std::move(constants)), offset_(offset)
+	SimulatedExecutable(std::shared_ptr<const Code> code, Constants constants)
+		: code_(std::move(code)), constants_(std::move(constants))
 	{
-		if (const std::optional<std::string> rule = brokenRule(program_))
+		if (const std::optional<std::string> rule = brokenRule(code_->program))
 			throw Error(EINVAL,
 				    fmt::format("{}: the driver would refuse the program: {}",
-						program_.name(), *rule));
-		written_ = writtenTiles(Chain(program_));
+						code_->program.name(), *rule));
 	}
 
 	void run(std::span<const Tensor> tensors, const RunOptions &options) override
 	{
-		const Job job = prepare(tensors, options);
-		SharedEngine::Turn turn;
-		job.execute(turn);
+		const std::unique_ptr<Job> job = prepare(tensors, options);
+
+		if (const std::optional<Error> failure = job->execute(*job->queue()))
+			throw Error(*failure);
 	}
 
 	Fence start(std::span<const Tensor> tensors, const RunOptions &options) override
 	{
-		auto fence = std::make_shared<SimulatedFence>();
-		auto work = [fence, job = prepare(tensors, options),
-			     turn = std::make_unique<SharedEngine::Turn>()]() mutable {
-			std::optional<Error> failure;
-			try {
-				// By the time that anyone sees the end, the job holds no buffer.
-				Job(std::move(job)).execute(*turn);
-			} catch (const Error &error) {
-				failure = error;
-			} catch (const std::bad_alloc &) {
-				failure = Error(ENOMEM, "the simulated device ran out of memory");
-			}
-			fence->signal(std::move(failure));
-		};
+		auto fence = makeHeir<SimulatedFence>();
+		std::unique_ptr<Job> job = prepare(tensors, options);
+		std::unique_ptr<SimulatedEngine::Turn> turn = job->queue();
 
-		// No thread stays behind between jobs, which keeps fork() safe.
 		try {
-			std::thread(std::move(work)).detach();
+			std::thread([fence, job = std::move(job), turn = std::move(turn)] {
+				fence->signal(job->execute(*turn));
+			}).detach();
 		} catch (const std::system_error &error) {
 			throw Error::system(error.code().value(), "can't start a simulated job");
 		}
@@ -215,21 +159,22 @@ public:
 	}
 
 private:
-	Job prepare(std::span<const Tensor> tensors, const RunOptions &options) const
+	std::unique_ptr<Job> prepare(std::span<const Tensor> tensors,
+				     const RunOptions &options) const
 	{
-		Job job(program_, options.after);
+		auto job = std::make_unique<Job>(code_, options.after);
 
-		job.bind(1, constants_, offset_, written_[1]);
+		job->bind(1, constants_.buffer, constants_.range,
+			  code_->written[1] ? Access::Write : Access::Read, !code_->written[1]);
 		for (const Tensor &tensor : tensors)
-			job.bind(tensor.tile().index, tensor.buffer(), tensor.offset(),
-				 written_[tensor.tile().index]);
+			job->bind(tensor.tile().index, tensor.buffer(), rangeOf(tensor),
+				  code_->accessTo(tensor.tile()),
+				  tensor.tile().role == Role::Input);
 		return job;
 	}
 
-	Program program_;
-	Buffer constants_;
-	uint64_t offset_;
-	TileSet written_;
+	std::shared_ptr<const Code> code_;
+	Constants constants_;
 };
 
 class SimulatedDevice final : public Device::Impl
@@ -246,31 +191,26 @@ public:
 		limits.tasks = ane::limits::tasks;
 		limits.chainSize = ane::limits::tasksSize;
 		limits.syncs = 64;
-		limits.queuedJobs = queuedJobs;
+		limits.queuedJobs = SimulatedEngine::queuedJobs;
+		// The driver's, so that a program that runs here is not refused there.
+		limits.maxTimeout = std::chrono::seconds(10);
 	}
 
-	DeviceState state() const override { return SharedEngine::instance().state(); }
+	DeviceState state() const override { return SimulatedEngine::instance().state(); }
 	int fd() const override { return -1; }
 
 	Buffer allocate(uint64_t size) override
 	{
 		const uint64_t rounded = (size + pageSize - 1) / pageSize * pageSize;
-		UniqueFd fd(memfd_create("ane", MFD_CLOEXEC));
 
-		if (!fd || ftruncate(fd.get(), static_cast<off_t>(rounded)) != 0) {
-			const int code = errno;
-			throw Error::system(code,
-					    fmt::format("can't make a buffer of {} bytes", size));
-		}
-		return Buffer(std::make_shared<SimulatedBuffer>(shared_from_this(), std::move(fd),
-								rounded, true));
+		return Buffer(std::make_shared<Buffer::Impl>(shared_from_this(),
+							     makeHeir<SimulatedMemory>(rounded)));
 	}
 
 	Buffer importDmaBuf(int fd) override
 	{
-		SharedMemory memory(fd);
-		return Buffer(std::make_shared<SimulatedBuffer>(
-			shared_from_this(), std::move(memory.fd), memory.size, memory.writable));
+		return Buffer(
+			std::make_shared<Buffer::Impl>(shared_from_this(), importMemoryFile(fd)));
 	}
 
 	Fence importSyncFile(int fd) override { return importPollableFence(fd); }
@@ -282,10 +222,10 @@ public:
 		return buffer;
 	}
 
-	std::unique_ptr<Executable> load(const Program &program, const Buffer &constants,
-					 uint64_t offset) override
+	std::unique_ptr<Executable> load(std::shared_ptr<const Code> code,
+					 const Constants &constants) override
 	{
-		return std::make_unique<SimulatedExecutable>(program, constants, offset);
+		return std::make_unique<SimulatedExecutable>(std::move(code), constants);
 	}
 };
 

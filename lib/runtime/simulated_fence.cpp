@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "simulated_fence.h"
 
-#include "mapping.h"
+#include "simulated_engine.h"
 
 #include <fmt/core.h>
 #include <linux/sync_file.h>
@@ -80,6 +80,7 @@ private:
 
 void SimulatedFence::signal(std::optional<Error> error)
 {
+	const ForkGuard whole;
 	const std::lock_guard guard(lock_);
 	ended_ = true;
 	error_ = std::move(error);
@@ -93,6 +94,18 @@ void SimulatedFence::tellListeners()
 	for (const UniqueFd &listener : listeners_)
 		send(listener.get(), &code, sizeof(code), MSG_NOSIGNAL);
 	listeners_.clear();
+}
+
+void SimulatedFence::afterForkInChild() noexcept
+{
+	// The parent's other threads may have been waiting.
+	std::construct_at(&lock_);
+	std::construct_at(&changed_);
+
+	listeners_.clear();
+	inherited_ = true;
+	if (!std::exchange(ended_, true))
+		error_ = unfinishedAtFork();
 }
 
 bool SimulatedFence::wait(std::chrono::nanoseconds timeout)
@@ -113,7 +126,10 @@ void SimulatedFence::throwIfFailed()
 
 UniqueFd SimulatedFence::exportSyncFile()
 {
+	const ForkGuard whole;
 	std::array<int, 2> ends{};
+
+	SimulatedEngine::finishJobsAtExit();
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) {
 		const int code = errno;
 		throw Error::system(code, "can't export a fence");

@@ -9,7 +9,7 @@ namespace ane
 {
 
 /// Its sync file is a socket, which gets the job's errno when the job ends.
-class SimulatedFence final : public Fence::Impl
+class SimulatedFence final : public Fence::Impl, public Heir
 {
 public:
 	void signal(std::optional<Error> error);
@@ -17,13 +17,16 @@ public:
 	bool wait(std::chrono::nanoseconds timeout) override;
 	void throwIfFailed() override;
 	UniqueFd exportSyncFile() override;
+	bool inherited() const override { return inherited_; }
 
 private:
 	void tellListeners();
+	void afterForkInChild() noexcept override;
 
 	std::mutex lock_;
 	std::condition_variable changed_;
 	bool ended_ = false;
+	bool inherited_ = false;
 	std::optional<Error> error_;
 	std::vector<UniqueFd> listeners_;
 };

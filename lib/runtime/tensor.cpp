@@ -10,8 +10,6 @@
 namespace ane
 {
 
-using Access = Buffer::Impl::Access;
-
 Tensor::Tensor(const Program &program, const Tile &tile, Buffer buffer)
 	: program_(&program), tile_(&tile), buffer_(std::move(buffer))
 {
@@ -31,22 +29,72 @@ void Tensor::requireElements(size_t count) const
 					toString(shape()), shape().elements(), count));
 }
 
+void Tensor::requireResult() const
+{
+	if (const std::optional<Error> error = memoryOf(*this).failure(rangeOf(*this)))
+		throw Error(error->code(),
+			    fmt::format("{} holds no result: {}", describe(), error->what()));
+}
+
+void Tensor::requireWritable() const
+{
+	if (!buffer_.writable())
+		throw Error(EACCES, describe() + " is bound to a buffer that was shared read-only");
+}
+
+std::span<std::byte> Tensor::uncheckedBytes() const
+{
+	return buffer_.uncheckedBytes().subspan(offset_, tile_->size);
+}
+
+std::span<std::byte> Tensor::bytes() const
+{
+	const bool toWrite = tile_->role == Role::Input && buffer_.writable();
+	const Memory::CpuAccess access(memoryOf(*this), rangeOf(*this),
+				       toWrite ? Access::Write : Access::Read);
+
+	requireResult();
+	return uncheckedBytes();
+}
+
+void Tensor::markWritten()
+{
+	requireWritable();
+	buffer_.markWritten(offset_, tile_->size);
+}
+
+void Tensor::markFailed(const Error &reason)
+{
+	requireWritable();
+	// No errno is 0, or above 4095.
+	const bool valid = reason.code() > 0 && reason.code() < 4096;
+	memoryOf(*this).spoil(rangeOf(*this), { valid ? reason.code() : EIO, reason.what() });
+}
+
 template <typename T, typename... Mode>
 void Tensor::packFrom(std::span<const T> values, Mode... mode)
 {
 	requireElements(values.size());
-	if (!buffer_.writable())
-		throw Error(EACCES, describe() + " is bound to a buffer that was shared read-only");
-	const Buffer::Impl::CpuAccess access(buffer_.impl(), Access::Write);
-	pack(layout(), values, bytes(), mode...);
+	requireWritable();
+
+	const Memory::CpuAccess access(memoryOf(*this), rangeOf(*this), Access::Write);
+	try {
+		const ForkGuard whole;
+		pack(layout(), values, uncheckedBytes(), mode...);
+	} catch (const Error &error) {
+		throw Error(error.code(), describe() + ": " + error.what());
+	}
+	memoryOf(*this).markGood(rangeOf(*this));
 }
 
 template <typename T>
 void Tensor::unpackTo(std::span<T> values) const
 {
 	requireElements(values.size());
-	const Buffer::Impl::CpuAccess access(buffer_.impl(), Access::Read);
-	unpack(layout(), bytes(), values);
+
+	const Memory::CpuAccess access(memoryOf(*this), rangeOf(*this), Access::Read);
+	requireResult();
+	unpack(layout(), uncheckedBytes(), values);
 }
 
 void Tensor::write(std::span<const Half> values)
@@ -112,6 +160,8 @@ void Tensor::bind(const Buffer &buffer, uint64_t offset)
 	if (tile_->role != Role::Input && !buffer.writable())
 		throw Error(EACCES,
 			    describe() + " can't be bound to a buffer that was shared read-only");
+
+	const ForkGuard whole;
 	buffer_ = buffer_.impl().device().adopt(buffer);
 	offset_ = offset;
 }

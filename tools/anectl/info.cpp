@@ -84,7 +84,7 @@ void printIdentity(const ane::DeviceInfo &info)
 			{ "After a hang",
 			  info.recovery
 				  ? "the engine restarts, if its power can be cycled"
-				  : "wedged until reboot; first use also blocks system sleep" },
+				  : "wedged until its firmware answers; first use blocks sleep" },
 		},
 		"  ");
 }

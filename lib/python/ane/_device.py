@@ -100,11 +100,20 @@ class Device(Resource):
                            facts.jobs, facts.timeouts, facts.faults, facts.recoveries,
                            facts.pinned_size, facts.busy)
 
-    def load(self, program: Program | Path) -> Network:
-        """Load a program, or a .hwx or .anec file."""
+    def load(self, program: Program | Path, *, constants: Buffer | None = None,
+             offset: int = 0) -> Network:
+        """Load a program, or a .hwx or .anec file.
+
+        To share weights or change them between runs, give a buffer that holds them from `offset`,
+        in the form of Program.read_constants().
+        """
+        if not isinstance(constants, Buffer) and (constants is not None or offset):
+            raise TypeError("constants= takes a Buffer, and offset= is a place in it: fill one "
+                            "from device.allocate() with program.read_constants()")
         if not isinstance(program, Program):
             program = Program.read(program)
-        return Network(Handle("device_load", self._handle, program._handle), program)
+        return Network(Handle("device_load", self._handle, program._handle,
+                              constants and constants._handle, whole(offset, "offset")), program)
 
     def allocate(self, size: int) -> Buffer:
         """Zeroed memory."""

@@ -71,7 +71,7 @@ def _load() -> ctypes.CDLL:
         "device_simulate": "np",
         "device_facts": "ppp",
         "device_state": "pp",
-        "device_load": "ppp",
+        "device_load": "pppnp",
         "device_allocate": "pnp",
         "device_import_buffer": "pip",
         "device_import_fence": "pip",
@@ -80,13 +80,19 @@ def _load() -> ctypes.CDLL:
         "program_builtin": "snp",
         "program_facts": "pp",
         "program_tensor": "pnp",
+        "program_constants": "pp",
+        "network_refuse": "ps",
         "network_run": "pnpnp",
         "tensor_write": "pnpn",
         "tensor_read": "pnpn",
+        "tensor_settle": "pn",
+        "tensor_mark_written": "pn",
         "tensor_buffer": "pnpp",
         "tensor_bind": "pnpn",
         "tensor_share": "pnpn",
         "buffer_facts": "pip",
+        "buffer_settle": "p",
+        "buffer_mark_written": "pnn",
         "buffer_export": "pp",
         "fence_wait": "pnp",
         "fence_done": "pp",
@@ -149,7 +155,8 @@ class Handle:
 
     def __reduce__(self) -> str:
         raise TypeError("ane's objects can't be pickled or deeply copied: share a buffer or a "
-                        "fence by its descriptor, and open the device in each process")
+                        "fence by its descriptor, and load a network in each process or before "
+                        "fork()")
 
 
 Self = TypeVar("Self", bound="Resource")

@@ -9,6 +9,9 @@ from ctypes import byref
 from dataclasses import dataclass
 from typing import Protocol, TypeVar, overload
 
+import numpy as np
+from numpy.typing import NDArray
+
 from . import _native
 from ._native import Handle, Path, call, string, text, whole
 
@@ -117,6 +120,12 @@ class Program:
     def builtin(cls, name: str, generation: Generation | None = None) -> Program:
         """One of the programs of 'anectl smoke', such as "add"; by default for the M1 family."""
         return cls(Handle("program_builtin", string(name), Generation(generation or Generation.M1)))
+
+    def read_constants(self) -> NDArray[np.uint8]:
+        """A copy of the weights, as the engine takes them."""
+        constants = np.empty(self.constants_size, np.uint8)
+        call("program_constants", self._handle, constants.ctypes)
+        return constants
 
     def _tensor(self, index: int) -> TensorInfo:
         facts = _native.TensorFacts()

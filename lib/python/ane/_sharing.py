@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._native import BufferFacts, Handle, Resource, ask, call
+from ._native import BufferFacts, Handle, Resource, ask, call, whole
 
 # Python handles a signal, such as Ctrl-C, only between two waits.
 _SLICE_SECONDS = 0.1
@@ -42,8 +42,20 @@ class Buffer(Resource):
 
     @property
     def array(self) -> NDArray[np.uint8]:
-        """The memory itself. This waits for no job."""
+        """The memory itself, once its jobs have ended. Raise if any of it holds no result."""
+        call("buffer_settle", self._handle)
+        return self.unchecked_array
+
+    @property
+    def unchecked_array(self) -> NDArray[np.uint8]:
+        """The same, but this waits for nothing and checks nothing."""
         return np.asarray(_Memory(self._handle))
+
+    def mark_written(self, offset: int = 0, size: int | None = None) -> None:
+        """Say that bytes which held no result have been replaced through a view."""
+        offset = whole(offset, "offset", self.size)
+        call("buffer_mark_written", self._handle, offset,
+             whole(self.size - offset if size is None else size, "size"))
 
     def export(self) -> int:
         """A dma-buf's descriptor, for the caller to close."""
@@ -80,6 +92,10 @@ class Fence:
         # Imported here because it takes longer than the rest of the package.
         import asyncio
 
+        if self.wait(0):
+            # Other tasks get their turn, however quick the job was.
+            yield from asyncio.sleep(0).__await__()
+            return
         loop = asyncio.get_running_loop()
         ended = asyncio.Event()
         descriptor = self.export()

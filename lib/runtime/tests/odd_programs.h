@@ -24,11 +24,22 @@ inline Program hanging(Generation generation)
 			  [](ProgramParts &parts) { parts.chain.patch(0, Field::Cin, 0); });
 }
 
-/// It reads 1 GiB past its input, where nothing is mapped.
-inline Program faulting(Generation generation)
+/// It reads 1 GiB past its input.
+inline Program overrunning(Generation generation)
 {
-	return changedAdd(generation, "faulting", [](ProgramParts &parts) {
+	return changedAdd(generation, "overrunning", [](ProgramParts &parts) {
 		parts.chain.patch(0, Field::Src1Offset, 1U << 30);
+	});
+}
+
+/// M1: it sets a bit whose meaning nobody knows, and writes its sum @p offset bytes from the start
+/// of its output.
+inline Program obscure(uint32_t offset)
+{
+	return changedAdd(Generation::H13, "obscure", [offset](ProgramParts &parts) {
+		// Word 11 is the first register of the coefficients' DMA unit.
+		parts.chain.words(0)[11] |= 1;
+		parts.chain.patch(0, Field::DstOffset, offset);
 	});
 }
 

@@ -12,6 +12,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/wait.h>
 
 using namespace ane;
 using namespace std::chrono_literals;
@@ -100,6 +101,17 @@ TEST_F(Runtime, ValuesOfTheWrongSizeAreRefused)
 		add.input(0).write(Array{ { 1, 1, 1, 3 }, std::vector<Half>(3) });
 	}));
 	EXPECT_TRUE(holds(add.input(0), 3));
+}
+
+TEST_F(Runtime, ARefusedValueNamesTheTensorAndChangesNothing)
+{
+	std::vector<float> values = all(add.input(0), 9);
+
+	values.back() = 1e9;
+	EXPECT_TRUE(failsWith(EINVAL, { add.input(0).name().c_str() },
+			      [&] { add.input(0).write(values); }));
+	add.run();
+	EXPECT_TRUE(holds(add.output(0), 5));
 }
 
 TEST_F(Runtime, AnotherChipsProgramIsRefusedByName)
@@ -276,6 +288,35 @@ TEST_F(Runtime, LimitsAreNamed)
 	add.run({ .after = std::span(fences).subspan(1) });
 }
 
+TEST_F(Runtime, AChildWorksWhateverOtherThreadsWereDoing)
+{
+	std::vector<std::jthread> threads;
+	for (const bool blocking : { true, false })
+		threads.emplace_back([this, blocking](const std::stop_token &stop) {
+			while (!stop.stop_requested()) {
+				Network network = adder(device, 1, 1);
+				blocking ? network.run() : network.start().wait();
+				EXPECT_TRUE(holds(network.output(0), 2));
+			}
+		});
+
+	for (int i = 0; i < (device.info().simulated ? 40 : 5); i++) {
+		const pid_t child = fork();
+		if (child == 0) {
+			alarm(120);
+			add.input(0).write(all(add.input(0), 10));
+			add.start().wait();
+			Network fresh = adder(device, 4, 4);
+			fresh.run();
+			_exit(holds(add.output(0), 12) && holds(fresh.output(0), 8) ? 0 : 1);
+		}
+		int status = -1;
+		waitpid(child, &status, 0);
+		ASSERT_EQ(status, 0);
+	}
+	EXPECT_TRUE(holds(add.input(0), 3));
+}
+
 TEST_F(Runtime, AFailedJobFailsItsFenceItsReadersAndItsDependants)
 {
 	const uint64_t timeouts = device.state().timeouts;
@@ -289,7 +330,7 @@ TEST_F(Runtime, AFailedJobFailsItsFenceItsReadersAndItsDependants)
 	EXPECT_TRUE(failsWith(ECANCELED, { "waited for failed" }, [&] {
 		add.run({ .after = { &fence, 1 } });
 	}));
-	EXPECT_TRUE(holds(add.output(0), 0));
+	EXPECT_TRUE(failsWith(ECANCELED, { "no result" }, [&] { add.output(0).bytes(); }));
 	EXPECT_EQ(device.state().timeouts, timeouts + 1);
 
 	add.output(0).bind(hanging.output(0));
@@ -310,6 +351,44 @@ TEST_F(Runtime, ABlockingRunIsOneIoctlAndNoAllocation)
 	EXPECT_EQ(ioctls, 1U);
 	EXPECT_TRUE(holds(add.output(0), 5));
 	EXPECT_GT(allocations, 0U);
+}
+
+TEST_F(Runtime, WritingAndReadingAreNoIoctlOnceAFailureIsRepaired)
+{
+	EXPECT_TRUE(failsWith(EINVAL, { "limit" }, [&] { add.run({ .timeout = 1h }); }));
+	EXPECT_TRUE(failsWith(EINVAL, { "limit" }, [&] { add.output(0).readArray(); }));
+	add.input(0).write(all(add.input(0), 3));
+	add.start().wait();
+	EXPECT_TRUE(holds(add.output(0), 5));
+
+	ioctls = 0;
+	add.input(0).write(all(add.input(0), 4));
+	add.run();
+	EXPECT_TRUE(holds(add.output(0), 6));
+	EXPECT_EQ(ioctls, 1U);
+}
+
+TEST_F(Runtime, AProgramThatIsNotUnderstoodReachesNoOtherNetwork)
+{
+	if (generation != Generation::H13)
+		return;
+
+	// Buffers lie close together, on one side of its output or the other.
+	for (uint32_t page = 1; page <= 8; page++) {
+		for (const uint32_t offset : { page * 0x4000, -page * 0x4000 }) {
+			Network obscure = device.load(test::obscure(offset));
+			Network after = adder(device, 3, 2);
+			obscure.input(0).write(all(obscure.input(0), 7));
+			try {
+				obscure.run();
+			} catch (const Error &error) {
+				EXPECT_EQ(error.code(), EIO) << error.what();
+			}
+			ASSERT_TRUE(holds(after.input(0), 3) && holds(after.input(1), 2) &&
+				    holds(after.output(0), 0) && holds(add.input(0), 3))
+				<< offset;
+		}
+	}
 }
 
 TEST_F(Runtime, WaitingForASlowJobTimesOut)
