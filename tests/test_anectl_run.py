@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import ane
-from support import A, ANECTL, B, M1, OTHER_FAMILY, SHAPE_TEXT, Case, program
+from support import A, B, M1, OTHER_FAMILY, SHAPE_TEXT, Case, program
 
 INPUTS = ["-i", "a.npy", "-i", "b.npy"]
 

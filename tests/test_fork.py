@@ -76,7 +76,8 @@ class Fork(Adding):
         pooled.append(self.add)
         self.addCleanup(pooled.clear)
         with multiprocessing.get_context("fork").Pool(2) as pool:
-            self.assertTrue(all(pool.map(is_right, range(60), 1)))
+            seeds = range(2000 if INFO.simulated else 100)
+            self.assertTrue(all(pool.map(is_right, seeds, 1)))
 
     def test_a_child_that_drops_everything_and_opens_again_disturbs_nothing(self) -> None:
         self.add(A, B)
@@ -219,8 +220,8 @@ class Fork(Adding):
             library["__ane_tile_read"](nn, total.ctypes, 0)
             self.assertSame(total, expected)
             descriptor = ctypes.c_int.from_address(nn.value).value
-            self.assertEqual(os.readlink(f"/proc/self/fd/{descriptor}") if descriptor >= 0 else None,
-                             INFO.path)
+            node = os.readlink(f"/proc/self/fd/{descriptor}") if descriptor >= 0 else None
+            self.assertEqual(node, INFO.path)
 
         def child() -> None:
             library["__ane_tile_send"](nn, B.ctypes, 1)

@@ -222,7 +222,7 @@ class Network(Resource):
 
     def _in_order(self, values: Sequence[Any], named: Mapping[str, ArrayLike]) -> list[ArrayLike]:
         if len(values) == 1 and isinstance(values[0], Mapping) and not named:
-            values, named = (), values[0]
+            return self._in_order([], values[0])
         order = self.inputs.names
         rest = order[len(values):]
         if len(values) > len(order) or len(named) != len(rest) or set(named) != set(rest):
