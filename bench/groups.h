@@ -15,6 +15,7 @@ void measurePolling();
 void measureDelay();
 void measureFlushes();
 void measureQueues();
+void measureUsers();
 void measureLoading();
 void measurePacking();
 void measureScaling();

@@ -30,7 +30,7 @@ constexpr std::array groups{
 	Group{ "polling", measurePolling },   Group{ "delay", measureDelay },
 	Group{ "flushes", measureFlushes },   Group{ "queues", measureQueues },
 	Group{ "loading", measureLoading },   Group{ "packing", measurePacking },
-	Group{ "scaling", measureScaling },
+	Group{ "scaling", measureScaling },   Group{ "users", measureUsers },
 };
 
 /// Held back until the group ends, since the guest's clock leaps while it waits for the host.

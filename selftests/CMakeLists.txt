@@ -46,7 +46,8 @@ ane_add_selftest(jobs
 	events.cpp fences.cpp monitoring.cpp power.cpp preemption.cpp sharing.cpp spoilt.cpp
 	workloads.cpp)
 ane_add_selftest(recovery
-	closing.cpp isolation.cpp lifetimes.cpp recovery.cpp settings.cpp sleep.cpp wedge.cpp)
+	closing.cpp isolation.cpp lifetimes.cpp recovery.cpp settings.cpp sleep.cpp users.cpp
+	wedge.cpp)
 ane_add_selftest(stress allocation.cpp charging.cpp churn.cpp limits.cpp mix.cpp)
 ane_add_selftest(firmware firmware.cpp late.cpp misbehaviour.cpp sections.cpp)
 target_link_libraries(ane_firmware PRIVATE nlohmann_json::nlohmann_json)
