@@ -20,8 +20,8 @@ from anerig import checkout, debian, steps
 from anerig.paths import BUILD, CROSS_COMPILE, RIG, TOP
 
 TESTS = TOP / "tests"
-EVERYWHERE = ["test_anectl_run", "test_anectl_reports", "test_python", "test_results", "test_callers",
-              "test_fork", "test_old_clients"]
+EVERYWHERE = ["test_anectl_run", "test_anectl_reports", "test_python", "test_results",
+              "test_callers", "test_fork", "test_old_clients", "test_files"]
 
 # The one warning that the tests bring about.
 EXPECTED_LOG = "the engine is wedged|Failed to reach power state"
