@@ -48,7 +48,9 @@ ane_add_selftest(jobs
 ane_add_selftest(recovery
 	closing.cpp isolation.cpp lifetimes.cpp recovery.cpp settings.cpp sleep.cpp users.cpp
 	wedge.cpp)
-ane_add_selftest(stress allocation.cpp charging.cpp churn.cpp limits.cpp mix.cpp)
+ane_add_selftest(stress
+	allocation.cpp charging.cpp churn.cpp limits.cpp mix.cpp storm.cpp storm_user.cpp)
+target_link_libraries(ane_stress PRIVATE ane_runtime)
 ane_add_selftest(firmware firmware.cpp late.cpp misbehaviour.cpp sections.cpp)
 target_link_libraries(ane_firmware PRIVATE nlohmann_json::nlohmann_json)
 

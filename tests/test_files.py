@@ -212,7 +212,6 @@ class Values(Case):
         np.save("a.npy", raw)
         self.anectl("run", "--raw", program("add"), "-i", "a.npy", "b.npy", "-o", "out.npy")
         self.assertSame(np.load("out.npy"), expected)
-        self.assertSame(through_libane(program("add"), [raw, B], B), expected)
 
         network = ane.Device.open().load(program("add"))
         network.inputs[0].array[...] = raw

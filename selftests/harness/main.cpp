@@ -31,6 +31,8 @@ constexpr const char *usage = R"(Tests the ane driver, and prints the results as
                   crash a Mac. On the rig they always run.
   --until-reboot  Also run tests that leave the engine wedged until a reboot.
   --seed=N        Another seed for inputs and random choices (default 1).
+  --jobs=N        How many jobs the storm runs (default 300, or 10000 with
+                  --soak).
 
 ANE_SELFTEST_FLAGS may hold the same flags. ANE_CORPUS names a corpus to run.
 GoogleTest's flags work too, such as --gtest_filter and --gtest_list_tests.
@@ -38,20 +40,24 @@ GoogleTest's flags work too, such as --gtest_filter and --gtest_list_tests.
 
 Options chosen;
 
+bool parseNumber(std::string_view flag, std::string_view name, uint32_t &value)
+{
+	if (!flag.starts_with(name))
+		return false;
+	const auto result = std::from_chars(flag.begin() + name.size(), flag.end(), value);
+	return result.ec == std::errc() && result.ptr == flag.end();
+}
+
 bool parseFlag(std::string_view flag)
 {
-	constexpr std::string_view seed = "--seed=";
-
 	if (flag == "--soak")
 		return chosen.soak = true;
 	if (flag == "--disruptive")
 		return chosen.disruptive = true;
 	if (flag == "--until-reboot")
 		return chosen.untilReboot = true;
-	if (!flag.starts_with(seed))
-		return false;
-	const auto result = std::from_chars(flag.begin() + seed.size(), flag.end(), chosen.seed);
-	return result.ec == std::errc() && result.ptr == flag.end();
+	return parseNumber(flag, "--seed=", chosen.seed) ||
+	       parseNumber(flag, "--jobs=", chosen.jobs);
 }
 
 void printDiagnostic(const std::string &text)

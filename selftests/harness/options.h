@@ -11,6 +11,8 @@ struct Options {
 	bool disruptive = false;
 	bool untilReboot = false;
 	uint32_t seed = 1;
+	/// The storm's count, or 0 for its usual one.
+	uint32_t jobs = 0;
 };
 
 const Options &options();
