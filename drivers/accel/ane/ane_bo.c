@@ -17,7 +17,6 @@
 
 #include <drm/drm_drv.h>
 #include <drm/drm_file.h>
-#include <drm/drm_prime.h>
 
 #include "ane_bo.h"
 #include "ane_device.h"
@@ -31,11 +30,6 @@ int ane_bo_device_init(struct ane_device *ane)
 	drm_dev_set_dma_dev(&ane->drm, node);
 
 	return dma_coerce_mask_and_coherent(node, DMA_BIT_MASK(64));
-}
-
-static struct device *ane_bo_dma_dev(struct ane_bo *bo)
-{
-	return drm_dev_dma_dev(ane_bo_gem(bo)->dev);
 }
 
 /* Pinned pages can't be reclaimed, so leave the rest of the system something. */
@@ -104,25 +98,6 @@ static int ane_bo_populate(struct ane_device *ane, struct ane_bo *bo, bool charg
 	return 0;
 }
 
-/* New pages were zeroed through the cache, where an engine that does not snoop would miss it. */
-static int ane_bo_clean_new_pages(struct ane_bo *bo)
-{
-	struct device *dev = ane_bo_dma_dev(bo);
-
-	for (size_t i = 0; i < ane_bo_gem(bo)->size >> PAGE_SHIFT; i++) {
-		dma_addr_t address = dma_map_page(dev, bo->pages[i], 0, PAGE_SIZE,
-						  DMA_BIDIRECTIONAL);
-
-		if (dma_mapping_error(dev, address))
-			return -ENOMEM;
-
-		dma_unmap_page(dev, address, PAGE_SIZE, DMA_BIDIRECTIONAL);
-		cond_resched();
-	}
-
-	return 0;
-}
-
 /**
  * ane_bo_create() - Make a buffer of zeroed pages, which the caller's cgroup pays for
  * @ane: The device.
@@ -150,11 +125,15 @@ struct ane_bo *ane_bo_create(struct ane_device *ane, size_t size, bool charge)
 	bo->mmap_pgoff = drm_vma_node_start(&shmem->base.vma_node);
 
 	ret = ane_bo_populate(ane, bo, charge);
-	if (!ret && !ane->backend->cached)
-		ret = ane_bo_clean_new_pages(bo);
 	if (ret) {
 		drm_gem_object_put(&shmem->base);
 		return ERR_PTR(ret);
+	}
+
+	/* The pages were zeroed through the cache, where an engine that does not snoop misses it. */
+	if (!ane->backend->cached) {
+		ane_bo_clean(bo, 0, shmem->base.size);
+		ane_bo_invalidate(bo, 0, shmem->base.size);
 	}
 
 	if (charge && current->mm) {
@@ -173,12 +152,6 @@ void ane_bo_free(struct ane_bo *bo)
 	struct file *file = get_file(ane_bo_gem(bo)->filp);
 	size_t charged = bo->charged;
 
-	if (bo->dma) {
-		dma_unmap_sgtable(ane_bo_dma_dev(bo), bo->dma, DMA_BIDIRECTIONAL,
-				  DMA_ATTR_SKIP_CPU_SYNC);
-		sg_free_table(bo->dma);
-		kfree(bo->dma);
-	}
 	if (bo->mm) {
 		ane_bo_blame(bo, -1);
 		mmdrop(bo->mm);
@@ -205,64 +178,40 @@ void ane_bo_read(struct ane_bo *bo, size_t offset, void *to, size_t size)
 	}
 }
 
-/* Sets &ane_bo.dma of one of our own buffers. */
-int ane_bo_map_dma(struct ane_bo *bo)
-{
-	struct drm_gem_object *obj = ane_bo_gem(bo);
-	struct sg_table *sgt;
-	int ret;
-
-	dma_resv_assert_held(obj->resv);
-
-	if (bo->dma)
-		return 0;
-
-	sgt = drm_prime_pages_to_sg(obj->dev, bo->pages, obj->size >> PAGE_SHIFT);
-	if (IS_ERR(sgt))
-		return PTR_ERR(sgt);
-
-	ret = dma_map_sgtable(ane_bo_dma_dev(bo), sgt, DMA_BIDIRECTIONAL, DMA_ATTR_SKIP_CPU_SYNC);
-	if (ret) {
-		sg_free_table(sgt);
-		kfree(sgt);
-		return ret;
-	}
-
-	/* Jobs read it without the lock. */
-	smp_store_release(&bo->dma, sgt);
-	return 0;
-}
-
+/* The API only syncs what is mapped, and mapping on this device is no more than arithmetic. */
 static void ane_bo_sync(struct ane_bo *bo, size_t offset, size_t size, bool for_device)
 {
-	struct device *dev = ane_bo_dma_dev(bo);
-	struct scatterlist *sg;
-	unsigned int i;
+	struct device *dev = drm_dev_dma_dev(ane_bo_gem(bo)->dev);
 
-	for_each_sgtable_dma_sg(bo->dma, sg, i) {
-		size_t skip = min_t(size_t, offset, sg_dma_len(sg));
-		size_t piece = min_t(size_t, size, sg_dma_len(sg) - skip);
-		dma_addr_t address = sg_dma_address(sg) + skip;
+	while (size) {
+		size_t piece = min(size, PAGE_SIZE - offset_in_page(offset));
+		dma_addr_t address = dma_map_page_attrs(dev, bo->pages[offset >> PAGE_SHIFT],
+							offset_in_page(offset), piece,
+							DMA_BIDIRECTIONAL, DMA_ATTR_SKIP_CPU_SYNC);
 
-		if (piece && for_device)
+		if (WARN_ON_ONCE(dma_mapping_error(dev, address)))
+			return;
+
+		if (for_device)
 			dma_sync_single_for_device(dev, address, piece, DMA_BIDIRECTIONAL);
-		else if (piece)
+		else
 			dma_sync_single_for_cpu(dev, address, piece, DMA_BIDIRECTIONAL);
+		dma_unmap_page_attrs(dev, address, piece, DMA_BIDIRECTIONAL,
+				     DMA_ATTR_SKIP_CPU_SYNC);
 
-		offset -= skip;
+		offset += piece;
 		size -= piece;
-		if (!size)
-			break;
+		cond_resched();
 	}
 }
 
-/* Writes what is only in the CPU's caches to memory. Needs &ane_bo.dma. */
+/* Writes what is only in the CPU's caches to memory. May sleep. */
 void ane_bo_clean(struct ane_bo *bo, size_t offset, size_t size)
 {
 	ane_bo_sync(bo, offset, size, true);
 }
 
-/* Drops the caches' copies, even those that memory does not have yet. Needs &ane_bo.dma. */
+/* Drops the caches' copies, even those that memory does not have yet. May sleep. */
 void ane_bo_invalidate(struct ane_bo *bo, size_t offset, size_t size)
 {
 	ane_bo_sync(bo, offset, size, false);

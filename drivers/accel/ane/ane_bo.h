@@ -17,8 +17,7 @@ struct ane_foreign;
  * @charged: Its part of &ane_device.pinned_size.
  * @mm: The process that the OOM killer blames for those bytes, or NULL.
  * @shared: It has been a dma-buf, so others may be watching its fences.
- * @dma: Its pages as the DMA API knows them, once another device has used it.
- *       From then on, jobs maintain the CPU's caches for it. Set once.
+ * @cache_care: Another device has used it, so jobs maintain the CPU's caches for it.
  * @spoil: Its spoilt bytes: @own_spoil, or the record that all importers share.
  * @own_spoil: See @spoil.
  * @foreign: What the importers of another driver's buffer share, or NULL.
@@ -32,7 +31,7 @@ struct ane_bo {
 	size_t charged;
 	struct mm_struct *mm;
 	bool shared;
-	struct sg_table *dma;
+	bool cache_care;
 	struct ane_spoil *spoil;
 	struct ane_spoil own_spoil;
 	struct ane_foreign *foreign;
@@ -45,7 +44,6 @@ u64 ane_bo_pinned_limit(void);
 struct ane_bo *ane_bo_create(struct ane_device *ane, size_t size, bool charge);
 void ane_bo_free(struct ane_bo *bo);
 void ane_bo_read(struct ane_bo *bo, size_t offset, void *to, size_t size);
-int ane_bo_map_dma(struct ane_bo *bo);
 void ane_bo_clean(struct ane_bo *bo, size_t offset, size_t size);
 void ane_bo_invalidate(struct ane_bo *bo, size_t offset, size_t size);
 
@@ -61,8 +59,7 @@ static inline struct ane_bo *to_ane_bo(struct drm_gem_object *obj)
 
 static inline bool ane_bo_needs_cache_care(struct ane_bo *bo)
 {
-	/* Pairs with the release in ane_bo_map_dma(). */
-	return smp_load_acquire(&bo->dma);
+	return READ_ONCE(bo->cache_care);
 }
 
 #endif

@@ -119,11 +119,8 @@ static struct sg_table *ane_dmabuf_map(struct dma_buf_attachment *attach,
 				       enum dma_data_direction direction)
 {
 	struct ane_bo *bo = ane_dmabuf_bo(attach->dmabuf);
-	int ret = ane_bo_map_dma(bo);
 
-	if (ret)
-		return ERR_PTR(ret);
-
+	WRITE_ONCE(bo->cache_care, true);
 	ane_bo_clean(bo, 0, attach->dmabuf->size);
 	return drm_gem_map_dma_buf(attach, direction);
 }
@@ -245,7 +242,7 @@ struct drm_gem_object *ane_dmabuf_import_sg_table(struct drm_device *drm,
 	bo = to_ane_bo(obj);
 	bo->pages = no_free_ptr(pages);
 	bo->shared = true;
-	bo->dma = sgt;
+	bo->cache_care = true;
 	bo->foreign = foreign;
 	/* One of ours gets here if it comes from before the device was bound again. */
 	bo->spoil = dmabuf->ops == &ane_dmabuf_ops ? ane_dmabuf_bo(dmabuf)->spoil : &foreign->spoil;
