@@ -138,7 +138,6 @@ public:
 
 private:
 	static constexpr uint32_t l2Offset = l2Size / 4;
-	static constexpr double scalar = 1.5;
 
 	uint32_t below(size_t limit) { return random_() % limit; }
 
@@ -149,7 +148,7 @@ private:
 
 	Loaded &adder()
 	{
-		return loaded(adder_, [] { return addScalar(scalar); });
+		return loaded(adder_, [] { return longChain(1); });
 	}
 
 	Loaded &doomed()
