@@ -46,8 +46,8 @@ ane_add_selftest(jobs
 	events.cpp fences.cpp monitoring.cpp power.cpp preemption.cpp sharing.cpp spoilt.cpp
 	workloads.cpp)
 ane_add_selftest(recovery
-	closing.cpp isolation.cpp lifetimes.cpp recovery.cpp settings.cpp sleep.cpp users.cpp
-	wedge.cpp)
+	closing.cpp contracts.cpp isolation.cpp lifetimes.cpp recovery.cpp settings.cpp sleep.cpp
+	users.cpp wedge.cpp)
 ane_add_selftest(stress
 	allocation.cpp charging.cpp churn.cpp limits.cpp mix.cpp storm.cpp storm_user.cpp)
 target_link_libraries(ane_stress PRIVATE ane_runtime)

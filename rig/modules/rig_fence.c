@@ -5,8 +5,8 @@
  */
 
 #include <linux/debugfs.h>
-#include <linux/delay.h>
 #include <linux/dma-fence.h>
+#include <linux/jiffies.h>
 #include <linux/sched/signal.h>
 #include <linux/sync_file.h>
 
@@ -34,7 +34,7 @@ static int rig_fence_read(struct dma_fence *fence)
 	WRITE_ONCE(rig_fence_reading, true);
 
 	while (!err && time_before(jiffies, end)) {
-		udelay(100);
+		cpu_relax();
 		if (!test_bit(DMA_FENCE_FLAG_SIGNALED_BIT, &fence->flags))
 			end = jiffies + msecs_to_jiffies(RIG_LINGER_MS);
 
