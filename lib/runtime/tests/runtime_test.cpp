@@ -8,6 +8,7 @@
 #include <gtest/gtest.h>
 
 #include <atomic>
+#include <cmath>
 #include <thread>
 
 #include <fcntl.h>
@@ -79,6 +80,25 @@ TEST_F(Runtime, EveryReferenceWorkloadGivesItsAnswer)
 			  std::nullopt)
 			<< workload.name;
 	}
+}
+
+TEST_F(Runtime, AValueThatWouldChangeIsRefusedByNameAndNothingIsWritten)
+{
+	Network network = device.load(reference::make(generation, "add").program);
+	Tensor &tensor = network.input(1);
+	std::vector<int> integers(tensor.shape().elements(), 30528);
+	std::vector<float> floats(integers.size());
+
+	tensor.write(integers);
+	integers[5] = 30521;
+	EXPECT_TRUE(failsWith(EINVAL, { "'input1'", "(0, 5, 0, 0)", "30521" },
+			      [&] { tensor.write(integers); }));
+	for (const float value : { NAN, 1e5F }) {
+		floats[7] = value;
+		EXPECT_TRUE(failsWith(EINVAL, { "'input1'", "(0, 7, 0, 0)" },
+				      [&] { tensor.write(floats); }));
+	}
+	EXPECT_EQ(tensor.read<float>(), std::vector<float>(floats.size(), 30528));
 }
 
 TEST_F(Runtime, TensorsAreFoundByName)
