@@ -4,6 +4,7 @@
 
 #include <linux/sizes.h>
 #include <linux/uaccess.h>
+#include <linux/uidgid.h>
 
 /* By path, because a kernel that has its own ane_accel.h would otherwise win. */
 #include "../../../include/uapi/drm/ane_accel.h"
@@ -30,6 +31,16 @@
 
 #define ANE_TILE_CHAIN		0
 #define ANE_TILE_CONSTANTS	1
+
+/**
+ * struct ane_user - Whose a job is. Jobs are one user's if both of these are equal.
+ * @opener: Who opened its file, who may be a broker that hands files out.
+ * @caller: Who submitted it.
+ */
+struct ane_user {
+	kuid_t opener;
+	kuid_t caller;
+};
 
 /* Every element type is still at its first version, so @size is also the least stride. */
 static inline int ane_array_read(const struct drm_ane_array *array, u32 index,

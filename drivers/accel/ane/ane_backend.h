@@ -101,13 +101,4 @@ struct ane_soc {
 	const void *data;
 };
 
-extern const struct ane_soc ane_soc_t8103;
-extern const struct ane_soc ane_soc_t6000;
-extern const struct ane_soc ane_soc_t6001;
-extern const struct ane_soc ane_soc_t6002;
-extern const struct ane_soc ane_soc_t8112;
-extern const struct ane_soc ane_soc_t6020;
-extern const struct ane_soc ane_soc_t6021;
-extern const struct ane_soc ane_soc_t6022;
-
 #endif

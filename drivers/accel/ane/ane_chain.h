@@ -53,32 +53,4 @@ struct ane_task {
 /* Real networks use registers that nobody has named, so a block counts in whole pages of this. */
 #define ANE_REGISTER_PAGE	0x100
 
-/* The job's tag, which the first task and the events carry. */
-#define ANE_H13_NID		0x40
-#define ANE_H13_MIN_TASK_SIZE	0x28
-#define ANE_H13_MAX_TASK_SIZE	0x800
-
-const char *ane_h13_check(struct ane_chain *chain);
-struct ane_task ane_h13_find_task(const struct ane_chain *chain, u32 index);
-
-/* The stream opens with bytes that are no task. */
-#define ANE_H14_FIRST_TASK	16
-
-const char *ane_h14_check(struct ane_chain *chain);
-
-/*
- * A program that overwrites all that a job can leave in an M2's engine. Its input
- * must hold zeros, and its output is of no use. Sizes are in bytes.
- */
-#define ANE_H14_WIPE_CHAIN_SIZE		0x800
-#define ANE_H14_WIPE_CONSTANTS_SIZE	0x100880
-#define ANE_H14_WIPE_INPUT_TILE		4
-#define ANE_H14_WIPE_INPUT_SIZE		0x100000
-#define ANE_H14_WIPE_OUTPUT_TILE	5
-#define ANE_H14_WIPE_OUTPUT_SIZE	0x100000
-
-/* Each takes zeroed memory of the size above. The chain is then checked like any other. */
-void ane_h14_write_wipe(struct ane_chain *chain);
-void ane_h14_write_wipe_constants(void *constants);
-
 #endif

@@ -79,6 +79,8 @@ int ane_dart_init(struct ane_device *ane)
  */
 void ane_dart_mask(struct ane_device *ane)
 {
+	ane_pm_assert_owner(ane);
+
 	if (ane->dart.masked)
 		return;
 
@@ -89,6 +91,8 @@ void ane_dart_mask(struct ane_device *ane)
 /* Needs power: apple-dart's handler reads registers without checking. */
 void ane_dart_unmask(struct ane_device *ane)
 {
+	ane_pm_assert_owner(ane);
+
 	if (!ane->dart.masked)
 		return;
 

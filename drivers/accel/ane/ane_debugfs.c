@@ -10,8 +10,9 @@
 #include <drm/drm_debugfs.h>
 #include <drm/drm_print.h>
 
+#include "ane_debugfs.h"
 #include "ane_device.h"
-#include "ane_status.h"
+#include "ane_query.h"
 
 static struct ane_device *ane_debugfs_device(struct seq_file *m)
 {

@@ -94,13 +94,15 @@ static inline u32 ane_read(struct ane_device *ane, u32 reg)
 {
 	u32 value = readl_relaxed(ane->regs + reg);
 
-	trace_ane_reg_read(reg, value);
+	if (trace_ane_reg_read_enabled())
+		ane_trace_reg_read(reg, value);
 	return value;
 }
 
 static inline void ane_write(struct ane_device *ane, u32 reg, u32 value)
 {
-	trace_ane_reg_write(reg, value);
+	if (trace_ane_reg_write_enabled())
+		ane_trace_reg_write(reg, value);
 	writel_relaxed(value, ane->regs + reg);
 }
 

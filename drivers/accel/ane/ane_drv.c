@@ -13,26 +13,25 @@
 #include <drm/drm_ioctl.h>
 
 #include "ane_bo.h"
+#include "ane_debugfs.h"
 #include "ane_device.h"
 #include "ane_dmabuf.h"
 #include "ane_file.h"
 #include "ane_gem.h"
+#include "ane_h13.h"
+#include "ane_h14.h"
 #include "ane_job.h"
-#include "ane_status.h"
+#include "ane_query.h"
+#include "ane_queue.h"
+#include "ane_run.h"
+#include "ane_sleep.h"
+#include "ane_submit.h"
+#include "ane_sysfs.h"
 
 #define ANE_DESCRIPTION		"Apple Neural Engine driver"
 
 /* An Ultra's second die, which has never run anything, is this far above the first. */
 #define ANE_DIE_STRIDE		0x2000000000ULL
-
-bool ane_bringup;
-module_param_named(bringup, ane_bringup, bool, 0444);
-MODULE_PARM_DESC(bringup,
-		 "Do as the drivers tested on Macs do: no isolation, no private chain, no sleeping (taints)");
-
-unsigned int ane_timeout_ms;
-module_param_named(timeout_ms, ane_timeout_ms, uint, 0644);
-MODULE_PARM_DESC(timeout_ms, "The deadline of every job (default: 0, each client's choice)");
 
 static const struct drm_ioctl_desc ane_ioctls[] = {
 	DRM_IOCTL_DEF_DRV(ANE_BO_INIT, ane_bo_init_ioctl, DRM_RENDER_ALLOW),
@@ -107,25 +106,6 @@ static const struct of_device_id ane_socs[] = {
 	{}
 };
 
-static void ane_iounmap(void *regs)
-{
-	iounmap((void __iomem __force *)regs);
-}
-
-/*
- * Maps a window that others may have requested all or part of. Always non-posted,
- * whatever the tree says: a posted write resets the SoC.
- */
-void __iomem *ane_ioremap_shared(struct ane_device *ane, const struct resource *res)
-{
-	void __iomem *regs = ioremap_np(res->start, resource_size(res));
-
-	if (!regs || devm_add_action_or_reset(ane->dev, ane_iounmap, (void __force *)regs))
-		return NULL;
-
-	return regs;
-}
-
 static int ane_check_platform(struct platform_device *pdev, const struct ane_soc *soc)
 {
 	struct resource *res = platform_get_resource(pdev, IORESOURCE_MEM, 0);
@@ -150,7 +130,11 @@ static int ane_init_software(struct ane_device *ane)
 {
 	int ret;
 
-	ret = ane_dart_init(ane) ?: ane_bo_device_init(ane);
+	ret = ane_dart_init(ane);
+	if (ret)
+		return ret;
+
+	ret = ane_bo_device_init(ane);
 	if (ret)
 		return ret;
 
@@ -158,8 +142,19 @@ static int ane_init_software(struct ane_device *ane)
 	ane_recovery_init(ane);
 	ane_coredump_init(ane);
 
-	return ane->backend->init(ane) ?: ane_engine_init(ane) ?: ane_queue_init(ane) ?:
-	       ane_boost_init(ane);
+	ret = ane->backend->init(ane);
+	if (ret)
+		return ret;
+
+	ret = ane_engine_init(ane);
+	if (ret)
+		return ret;
+
+	ret = ane_queue_init(ane);
+	if (ret)
+		return ret;
+
+	return ane_boost_init(ane);
 }
 
 static int ane_claim_hardware(struct ane_device *ane)
@@ -176,13 +171,13 @@ static int ane_claim_hardware(struct ane_device *ane)
 }
 
 /* Waits for the running job, and makes all others fail. */
-static void ane_shut_down(struct ane_device *ane)
+static void ane_quiesce(struct ane_device *ane)
 {
-	scoped_guard(ane_engine, ane) {
+	scoped_guard(ane_owner, ane) {
 		if (!ane_is_healthy(ane))
 			ane_recovery_reset(ane);
 		else
-			ane_engine_stop(ane);
+			ane_recovery_stop_engine(ane);
 
 		WRITE_ONCE(ane->gone, true);
 	}
@@ -196,7 +191,7 @@ static void ane_shut_down(struct ane_device *ane)
 
 static void ane_release_hardware(struct ane_device *ane)
 {
-	ane_shut_down(ane);
+	ane_quiesce(ane);
 
 	if (ane->backend->fini)
 		ane->backend->fini(ane);
@@ -237,7 +232,11 @@ static int ane_probe(struct platform_device *pdev)
 	ane->backend = soc->backend;
 	platform_set_drvdata(pdev, ane);
 
-	ret = ane_init_software(ane) ?: ane_pm_init(ane);
+	ret = ane_init_software(ane);
+	if (ret)
+		return ret;
+
+	ret = ane_pm_init(ane);
 	if (ret)
 		return ret;
 
@@ -248,7 +247,9 @@ static int ane_probe(struct platform_device *pdev)
 		return ret;
 	}
 
-	ret = ane_sleep_init(ane) ?: drm_dev_register(&ane->drm, 0);
+	ret = ane_sleep_init(ane);
+	if (!ret)
+		ret = drm_dev_register(&ane->drm, 0);
 	if (ret) {
 		ane_sleep_fini(ane);
 		ane_release_hardware(ane);
@@ -259,7 +260,7 @@ static int ane_probe(struct platform_device *pdev)
 
 	if (ane->iommu.inherited) {
 		dev_warn(ane->dev, "the engine was left wedged\n");
-		guard(ane_engine)(ane);
+		guard(ane_owner)(ane);
 		ane_recovery_reset(ane);
 	}
 
@@ -282,7 +283,7 @@ static void ane_shutdown(struct platform_device *pdev)
 
 	/* The core's own reference would keep a firmware from being stopped. */
 	pm_runtime_put_noidle(ane->dev);
-	ane_shut_down(ane);
+	ane_quiesce(ane);
 	if (!ane->firmware_running)
 		ane_pm_power_off_now(ane);
 	pm_runtime_get_noresume(ane->dev);
@@ -307,7 +308,7 @@ static struct platform_driver ane_platform_driver = {
 	.driver = {
 		.name = ANE_DRIVER_NAME,
 		.of_match_table = ane_of_match,
-		.pm = pm_ptr(&ane_pm_ops),
+		.pm = pm_ptr(&ane_sleep_pm_ops),
 		.dev_groups = ane_sysfs_groups,
 	},
 };
@@ -345,7 +346,9 @@ static void __exit ane_exit(void)
 module_exit(ane_exit);
 
 MODULE_DESCRIPTION(ANE_DESCRIPTION);
+#ifdef ANE_VERSION
 MODULE_VERSION(ANE_VERSION);
+#endif
 MODULE_SOFTDEP("pre: apple-dart");
 MODULE_IMPORT_NS("DMA_BUF");
 MODULE_LICENSE("Dual MIT/GPL");

@@ -30,61 +30,6 @@
 #define ANE_PACE_FIRST_NS	(ANE_TASKS_PER_POLL * 3 * NSEC_PER_USEC)
 #define ANE_PACE_MAX_NS		NSEC_PER_MSEC
 
-void ane_engine_acquire(struct ane_device *ane)
-{
-	down(&ane->engine.owner);
-}
-
-/* For a freezable kernel thread, and what must not begin while the system is going to sleep. */
-void ane_engine_acquire_awake(struct ane_device *ane)
-{
-	for (;;) {
-		wait_event_state(ane->pm.wait, !READ_ONCE(ane->pm.sleeping),
-				 (TASK_IDLE | TASK_FREEZABLE));
-		ane_engine_acquire(ane);
-		if (!READ_ONCE(ane->pm.sleeping))
-			return;
-
-		ane_engine_release(ane);
-	}
-}
-
-void ane_engine_release(struct ane_device *ane)
-{
-	up(&ane->engine.owner);
-}
-
-/* The owner's reference, which a power cycle knows about. */
-int ane_engine_power_on(struct ane_device *ane)
-{
-	if (unlikely(ane->gone))
-		return -ENODEV;
-	if (unlikely(ane->pm.suspended))
-		return -ECANCELED;
-
-	return pm_runtime_resume_and_get(ane->dev) ? -EIO : 0;
-}
-
-/* The same, for a healthy engine only. */
-int ane_engine_open(struct ane_device *ane)
-{
-	if (unlikely(!ane_is_healthy(ane) && !ane->gone) && !ane_recovery_await(ane))
-		return -ECANCELED;
-
-	return ane_engine_power_on(ane);
-}
-
-void ane_engine_power_off(struct ane_device *ane)
-{
-	pm_runtime_put_autosuspend(ane->dev);
-}
-
-/* The caller owns the engine. Afterwards, nothing runs on it by itself. */
-int ane_engine_stop(struct ane_device *ane)
-{
-	return ane->backend->stop ? ane->backend->stop(ane) : 0;
-}
-
 /* Gives up the engine and its power, then lets the job's end be seen. */
 static void ane_engine_end(struct ane_device *ane, int result)
 {
@@ -107,8 +52,8 @@ static void ane_engine_end(struct ane_device *ane, int result)
 	ane_job_settle(job, result, in_use);
 	WRITE_ONCE(engine->job, NULL);
 	ane_boost_touch(ane);
-	ane_engine_power_off(ane);
-	ane_engine_release(ane);
+	ane_pm_owner_put(ane);
+	ane_pm_disown(ane);
 	ane_job_signal(job, result);
 }
 
@@ -116,8 +61,11 @@ static void ane_engine_end_work(struct work_struct *work)
 {
 	struct ane_device *ane = container_of(work, struct ane_device, engine.end_work);
 	struct ane_job *job = ane->engine.job;
-	bool cookie = dma_fence_begin_signalling();
 	int result = ane->engine.result;
+	bool cookie;
+
+	ane_pm_take_over(ane);
+	cookie = dma_fence_begin_signalling();
 
 	if (result) {
 		/* A fault shows as a hang, on an engine whose back end does not poll the DARTs. */
@@ -155,6 +103,7 @@ static bool ane_engine_poll(struct ane_device *ane)
 
 	if (result || ane->backend->unload || ane_job_needs_sync_after(engine->job)) {
 		engine->result = result;
+		ane_pm_hand_over(ane);
 		queue_work(engine->wq, &engine->end_work);
 	} else {
 		ane_engine_end(ane, 0);
@@ -204,11 +153,13 @@ static enum hrtimer_restart ane_engine_tick(struct hrtimer *timer)
 	struct ane_engine *engine = &ane->engine;
 	u64 before_ns = engine->elapsed_ns;
 
+	ane_pm_take_over(ane);
 	if (!ane_engine_poll(ane))
 		return HRTIMER_NORESTART;
 
 	ane_engine_adjust_pace(engine, engine->elapsed_ns - before_ns);
 	hrtimer_forward_now(timer, ane_engine_next_step(engine));
+	ane_pm_hand_over(ane);
 	return HRTIMER_RESTART;
 }
 
@@ -253,8 +204,11 @@ static void ane_engine_start(struct ane_device *ane, struct ane_job *job)
 	ane->backend->start(job);
 	engine->start_ns = ktime_get_ns();
 
-	if (ane_engine_spin(ane))
-		hrtimer_start(&engine->timer, ane_engine_next_step(engine), HRTIMER_MODE_REL_SOFT);
+	if (!ane_engine_spin(ane))
+		return;
+
+	ane_pm_hand_over(ane);
+	hrtimer_start(&engine->timer, ane_engine_next_step(engine), HRTIMER_MODE_REL_SOFT);
 }
 
 /* On-chip memory and the datapath's registers keep a job's data, and any task can read them. */
@@ -276,7 +230,7 @@ static int ane_engine_load(struct ane_device *ane, struct ane_job *job)
 	if (ane_job_inputs_spoilt(job))
 		return -ECANCELED;
 
-	ret = ane_engine_open(ane);
+	ret = ane_recovery_power_on_healthy(ane);
 	if (ret)
 		return ret;
 
@@ -287,7 +241,7 @@ static int ane_engine_load(struct ane_device *ane, struct ane_job *job)
 	if (!ret && ane->backend->load)
 		ret = ane->backend->load(job);
 	if (ret) {
-		ane_engine_power_off(ane);
+		ane_pm_owner_put(ane);
 		return ret;
 	}
 
@@ -317,7 +271,7 @@ void ane_engine_run(struct ane_job *job, int refusal)
 		ane_engine_start(ane, job);
 	} else {
 		ane_job_settle(job, refusal, false);
-		ane_engine_release(ane);
+		ane_pm_disown(ane);
 		ane_job_signal(job, refusal);
 	}
 	dma_fence_end_signalling(cookie);
@@ -334,7 +288,7 @@ static bool ane_engine_try_load(struct ane_device *ane, struct ane_job *job)
 	if (!ane->backend->try_load || ane->backend->try_load(job))
 		return true;
 
-	ane_engine_power_off(ane);
+	ane_pm_owner_put(ane);
 	return false;
 }
 
@@ -357,14 +311,14 @@ bool ane_engine_try_run(struct ane_job *job)
 		return false;
 
 	local_bh_disable();
-	if (!down_trylock(&ane->engine.owner)) {
+	if (ane_pm_try_own(ane)) {
 		started = ane_engine_try_load(ane, job);
 		if (started) {
 			trace_ane_job_submit(job->id, job->client->id, job->program->chain.count,
 					     false);
 			ane_engine_start(ane, ane_job_get(job));
 		} else {
-			ane_engine_release(ane);
+			ane_pm_disown(ane);
 		}
 	}
 	local_bh_enable();
@@ -376,7 +330,6 @@ int ane_engine_init(struct ane_device *ane)
 {
 	struct ane_engine *engine = &ane->engine;
 
-	sema_init(&engine->owner, 1);
 	hrtimer_setup(&engine->timer, ane_engine_tick, CLOCK_MONOTONIC, HRTIMER_MODE_REL_SOFT);
 	INIT_WORK(&engine->end_work, ane_engine_end_work);
 

@@ -2,36 +2,22 @@
 #ifndef ANE_ENGINE_H
 #define ANE_ENGINE_H
 
-#include <linux/cleanup.h>
 #include <linux/hrtimer.h>
-#include <linux/semaphore.h>
-#include <linux/uidgid.h>
 #include <linux/workqueue.h>
+
+#include "ane_abi.h"
 
 struct ane_device;
 struct ane_job;
 
 /**
- * struct ane_user - Whose a job is. Jobs are one user's if both of these are equal.
- * @opener: Who opened its file, who may be a broker that hands files out.
- * @caller: Who submitted it.
- */
-struct ane_user {
-	kuid_t opener;
-	kuid_t caller;
-};
-
-/**
  * struct ane_engine - Runs one job at a time
- * @owner: Whoever holds this owns the engine. It is a semaphore because a job
- *         takes it in one context and gives it up in another. A client can be
- *         starved of the CPU, so it only ever holds this with preemption off.
  * @queued: Jobs of all clients that went through the queue and have not ended.
  * @timer: Polls the running job, so that no process has to.
- * @wq: Runs @end_work. The scheduler's own may be waiting for @owner.
+ * @wq: Runs @end_work. The scheduler's own may be waiting for the engine.
  * @end_work: Ends a job whose end needs to sleep.
  * @job: The running job. This and what follows, up to the totals, belong to the
- *       owner.
+ *       engine's owner.
  * @turns: Jobs that have come from the queue, whether or not they ran.
  * @user: Whose job ran last.
  * @result: How it ended.
@@ -47,7 +33,6 @@ struct ane_user {
  * @faults: Total of those that faulted.
  */
 struct ane_engine {
-	struct semaphore owner;
 	atomic_t queued;
 	struct hrtimer timer;
 	struct workqueue_struct *wq;
@@ -72,18 +57,7 @@ struct ane_engine {
 
 int ane_engine_init(struct ane_device *ane);
 void ane_engine_fini(struct ane_device *ane);
-void ane_engine_acquire(struct ane_device *ane);
-void ane_engine_acquire_awake(struct ane_device *ane);
-void ane_engine_release(struct ane_device *ane);
-int ane_engine_power_on(struct ane_device *ane);
-int ane_engine_open(struct ane_device *ane);
-void ane_engine_power_off(struct ane_device *ane);
 void ane_engine_run(struct ane_job *job, int refusal);
 bool ane_engine_try_run(struct ane_job *job);
-int ane_engine_stop(struct ane_device *ane);
-
-DEFINE_GUARD(ane_engine, struct ane_device *, ane_engine_acquire(_T), ane_engine_release(_T))
-DEFINE_GUARD(ane_engine_awake, struct ane_device *, ane_engine_acquire_awake(_T),
-	     ane_engine_release(_T))
 
 #endif

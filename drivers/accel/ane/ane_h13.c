@@ -13,6 +13,8 @@
 #include <drm/drm_managed.h>
 
 #include "ane_device.h"
+#include "ane_h13.h"
+#include "ane_h13_check.h"
 #include "ane_h13_regs.h"
 #include "ane_h13_task.h"
 #include "ane_job.h"

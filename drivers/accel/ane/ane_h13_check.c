@@ -9,6 +9,7 @@
 #include <linux/bitfield.h>
 #include <linux/bits.h>
 
+#include "ane_h13_check.h"
 #include "ane_h13_task.h"
 
 /* What Apple's compilers ask for in every last task, and on line 0 in no other. */

@@ -11,8 +11,19 @@
 
 #include <drm/drm_managed.h>
 
+#include "ane_h14.h"
+#include "ane_h14_boot.h"
+#include "ane_h14_call.h"
+#include "ane_h14_check.h"
+#include "ane_h14_heap.h"
+#include "ane_h14_image.h"
+#include "ane_h14_loader.h"
+#include "ane_h14_power.h"
 #include "ane_h14_program.h"
 #include "ane_h14_regs.h"
+#include "ane_h14_restart.h"
+#include "ane_h14_ring.h"
+#include "ane_h14_wiper.h"
 #include "ane_job.h"
 
 /* Mapping more than this takes too long to do with preemption off. */
@@ -199,13 +210,16 @@ static void ane_h14_show(struct ane_device *ane, struct seq_file *m)
 static void __iomem *ane_h14_map_window(struct ane_device *ane, const char *name, size_t least,
 					struct resource **res)
 {
+	void __iomem *window;
+
 	*res = platform_get_resource_byname(to_platform_device(ane->dev), IORESOURCE_MEM, name);
 	if (!*res || resource_size(*res) < least)
 		return IOMEM_ERR_PTR(dev_err_probe(ane->dev, -EINVAL,
 						   "the device tree has no \"%s\" window of %#zx bytes\n",
 						   name, least));
 
-	return ane_ioremap_shared(ane, *res) ?: IOMEM_ERR_PTR(-ENOMEM);
+	window = ane_ioremap_shared(ane, *res);
+	return window ? window : IOMEM_ERR_PTR(-ENOMEM);
 }
 
 static int ane_h14_map_windows(struct ane_h14 *h14)
@@ -238,6 +252,7 @@ static int ane_h14_map_windows(struct ane_h14 *h14)
 static int ane_h14_init(struct ane_device *ane)
 {
 	struct ane_h14 *h14;
+	int ret;
 
 	if (ane->iommu.inherited)
 		return dev_err_probe(ane->dev, -EBUSY,
@@ -257,7 +272,15 @@ static int ane_h14_init(struct ane_device *ane)
 	if (ane_h14_can_stop(ane->soc))
 		ane->features |= DRM_ANE_FEATURE_RECOVERY;
 
-	return ane_h14_heap_init(h14) ?: ane_h14_loader_init(h14) ?: ane_h14_map_windows(h14);
+	ret = ane_h14_heap_init(h14);
+	if (ret)
+		return ret;
+
+	ret = ane_h14_loader_init(h14);
+	if (ret)
+		return ret;
+
+	return ane_h14_map_windows(h14);
 }
 
 static void ane_h14_fini(struct ane_device *ane)
@@ -266,7 +289,7 @@ static void ane_h14_fini(struct ane_device *ane)
 	ane_h14_wiper_fini(ane->priv);
 	ane_h14_loader_flush(ane->priv);
 	ane_h14_programs_fini(ane->priv);
-	ane_h14_memory_fini(ane->priv);
+	ane_h14_boot_fini(ane->priv);
 }
 
 static const struct ane_backend ane_h14_backend = {

@@ -1,26 +1,34 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
- * Starting and stopping the coprocessor. From the moment that it runs, nothing
- * that it can see is freed or unmapped until its power has been seen off. The
- * caller owns the engine.
+ * Starting the coprocessor. Its fixed buffers are made at first use, and kept
+ * across restarts so that one needs no memory. From the moment that it runs,
+ * nothing that it can see is freed or unmapped until its power has been seen off.
  */
 
 #include <linux/delay.h>
+#include <linux/firmware.h>
+#include <linux/iommu.h>
 #include <linux/iopoll.h>
 #include <linux/module.h>
 #include <linux/pm_runtime.h>
 
 #include "ane_client.h"
-#include "ane_h14_program.h"
+#include "ane_h14_boot.h"
+#include "ane_h14_heap.h"
+#include "ane_h14_image.h"
+#include "ane_h14_power.h"
 #include "ane_h14_regs.h"
+#include "ane_h14_ring.h"
 #include "ane_mapping.h"
 
 #define H14_READY_POLL_US	USEC_PER_MSEC
 #define H14_READY_TIMEOUT_US	USEC_PER_SEC
-#define H14_STOP_POLL_US	100
-#define H14_STOP_TIMEOUT_US	(100 * USEC_PER_MSEC)
-#define H14_IDLE_READS		20
 #define H14_MAX_FAILED_BOOTS	2
+
+/* The addresses that one leaf of the page table covers */
+#define H14_LEAF_SPAN		SZ_32M
+
+#define H14_PROT		(IOMMU_READ | IOMMU_WRITE)
 
 static unsigned int ane_h14_boot_pause_ms = 30;
 module_param_named(boot_pause_ms, ane_h14_boot_pause_ms, uint, 0644);
@@ -37,13 +45,144 @@ static const struct {
 	{ 0x900, 0x101 }, { 0x410, 0x1100 }, { 0x420, 0x1100 }, { 0x430, 0x1100 },
 };
 
+/* Leaves outlive their entries. So after this, mapping a job's buffers allocates nothing. */
+static int ane_h14_grow_page_table(struct ane_h14 *h14)
+{
+	struct ane_client *client = h14->client;
+	int ret = 0;
+
+	for (unsigned long at = ANE_VM_START; !ret && at < H14_CLIENT_END; at += H14_LEAF_SPAN) {
+		ret = ane_vm_map(client->vm, at, client->spare->pages, 1, H14_PROT, GFP_KERNEL);
+		if (!ret)
+			ane_vm_unmap(client->vm, at, PAGE_SIZE);
+	}
+
+	ane_vm_commit(client->vm);
+	return ret;
+}
+
+static int ane_h14_create_client(struct ane_h14 *h14)
+{
+	int ret;
+
+	h14->client = ane_client_create(h14->ane, ANE_CLIENT_FIRMWARE);
+	if (IS_ERR(h14->client)) {
+		ret = PTR_ERR(h14->client);
+		h14->client = NULL;
+		return ret;
+	}
+
+	ret = ane_h14_grow_page_table(h14);
+	if (ret) {
+		ane_client_put(h14->client);
+		h14->client = NULL;
+	}
+
+	return ret;
+}
+
+/* Gets all that a boot is known to need. After an error, another call goes on from there. */
+int ane_h14_boot_prepare(struct ane_h14 *h14)
+{
+	int ret = 0;
+
+	if (READ_ONCE(h14->ane->gone))
+		return -ENODEV;
+	if (h14->provided)
+		return 0;
+
+	if (!h14->file)
+		ret = ane_h14_image_load(h14);
+	if (!ret && !h14->client)
+		ret = ane_h14_create_client(h14);
+	if (!ret)
+		ret = ane_h14_ensure_buffer(h14, &h14->image, H14_IMAGE_BUFFER_SIZE);
+	if (!ret)
+		ret = ane_h14_ensure_buffer(h14, &h14->pool, H14_POOL_SIZE);
+	if (!ret)
+		ret = ane_h14_ensure_buffer(h14, &h14->ipc, H14_IPC_MIN_SIZE + 1);
+	if (!ret)
+		ret = ane_h14_ensure_buffer(h14, &h14->command, PAGE_SIZE);
+	if (!ret)
+		ret = ane_h14_heap_fill(h14);
+
+	h14->provided = !ret;
+	return ret;
+}
+
+/*
+ * The boot loader latched the address at which the coprocessor starts, so the
+ * image appears there a second time. The power page appears at its own address.
+ */
+static int ane_h14_map_entry(struct ane_h14 *h14, u64 entry)
+{
+	phys_addr_t power_page = h14->soc->power_page;
+	bool alias = entry != ane_mapping_address(h14->image);
+	struct ane_vm *vm = h14->client->vm;
+	int ret;
+
+	if (h14->entry == entry)
+		return 0;
+	if (h14->entry || (alias && (entry < SZ_16G || !PAGE_ALIGNED(entry)))) {
+		dev_err(h14->ane->dev, "the coprocessor would start at %#llx\n", entry);
+		return -EIO;
+	}
+
+	ret = iommu_map(vm->domain, power_page, power_page, PAGE_SIZE, H14_PROT | IOMMU_MMIO,
+			GFP_KERNEL);
+	if (ret)
+		return ret;
+
+	if (alias) {
+		ret = ane_mapping_map_at(h14->image, entry, GFP_KERNEL);
+		ane_vm_flush(vm);
+	}
+	if (ret) {
+		iommu_unmap(vm->domain, power_page, PAGE_SIZE);
+		return ret;
+	}
+
+	h14->entry = entry;
+	return 0;
+}
+
+static void ane_h14_unmap_entry(struct ane_h14 *h14)
+{
+	struct ane_vm *vm = h14->client->vm;
+
+	if (h14->entry != ane_mapping_address(h14->image))
+		ane_vm_unmap(vm, h14->entry, H14_IMAGE_BUFFER_SIZE + PAGE_SIZE);
+	iommu_unmap(vm->domain, h14->soc->power_page, PAGE_SIZE);
+}
+
+/* Frees the firmware's memory, or leaks it if the firmware could not be stopped. */
+void ane_h14_boot_fini(struct ane_h14 *h14)
+{
+	bool running = h14->ane->firmware_running;
+	void (*release)(struct ane_mapping *) = running ? ane_mapping_abandon : ane_mapping_put;
+
+	if (h14->entry && !running)
+		ane_h14_unmap_entry(h14);
+
+	ane_h14_heap_fini(h14, release);
+	release(h14->command);
+	release(h14->boot_heap);
+	release(h14->ipc);
+	release(h14->pool);
+	release(h14->image);
+
+	if (h14->client)
+		ane_client_put(h14->client);
+	release_firmware(h14->file);
+}
+
 static void ane_h14_pause(void)
 {
 	fsleep(READ_ONCE(ane_h14_boot_pause_ms) * USEC_PER_MSEC);
 }
 
 /* A core that has run boots again only after a power cycle. */
-static bool ane_h14_is_cold(struct ane_h14 *h14)
+bool ane_h14_is_cold(struct ane_h14 *h14)
 {
 	return ane_h14_powered(h14) && ane_read(h14->ane, ASC_STATUS) & ASC_STATUS_STOPPED;
 }
@@ -62,13 +201,6 @@ static void ane_h14_hold_power(struct ane_h14 *h14)
 	/* For good: nothing could take over from us. */
 	if (!(ane->features & DRM_ANE_FEATURE_RECOVERY))
 		__module_get(THIS_MODULE);
-}
-
-static void ane_h14_drop_power(struct ane_h14 *h14)
-{
-	if (h14->holds_power)
-		pm_runtime_put_noidle(h14->ane->dev);
-	h14->holds_power = false;
 }
 
 static void ane_h14_start_core(struct ane_h14 *h14, bool latched)
@@ -115,9 +247,9 @@ static int ane_h14_wait_ready(struct ane_h14 *h14, const char *failure)
 	return 0;
 }
 
-static int ane_h14_provide_zeroed(struct ane_h14 *h14, struct ane_mapping **mapping, size_t size)
+static int ane_h14_ensure_zeroed(struct ane_h14 *h14, struct ane_mapping **mapping, size_t size)
 {
-	int ret = ane_h14_provide_buffer(h14, mapping, size);
+	int ret = ane_h14_ensure_buffer(h14, mapping, size);
 
 	if (ret)
 		return ane_h14_blame(h14, "there was no memory for its boot", ret);
@@ -127,7 +259,7 @@ static int ane_h14_provide_zeroed(struct ane_h14 *h14, struct ane_mapping **mapp
 }
 
 /* Gives the firmware the memory that it wants, and tells it where all that is. */
-static int ane_h14_introduce(struct ane_h14 *h14)
+static int ane_h14_give_boot_memory(struct ane_h14 *h14)
 {
 	struct ane_device *ane = h14->ane;
 	u32 channels = ane_read(ane, ASC_BOOT_CHANNELS);
@@ -140,11 +272,12 @@ static int ane_h14_introduce(struct ane_h14 *h14)
 		return ane_h14_blame(h14, "it wants an impossible amount of memory at boot", -EIO);
 
 	ane_h14_pause();
-	ret = ane_h14_provide_zeroed(h14, &h14->pool, H14_POOL_SIZE) ?:
-	      ane_h14_provide_zeroed(h14, &h14->ipc, ipc_size);
+	ret = ane_h14_ensure_zeroed(h14, &h14->pool, H14_POOL_SIZE);
+	if (!ret)
+		ret = ane_h14_ensure_zeroed(h14, &h14->ipc, ipc_size);
 	if (!ret && heap_size) {
 		heap_size = max_t(u64, heap_size, PAGE_SIZE);
-		ret = ane_h14_provide_zeroed(h14, &h14->boot_heap, heap_size);
+		ret = ane_h14_ensure_zeroed(h14, &h14->boot_heap, heap_size);
 	}
 	if (ret)
 		return ret;
@@ -185,7 +318,9 @@ static int ane_h14_handshake(struct ane_h14 *h14)
 		return ret;
 
 	ane_h14_pause();
-	ret = ane_h14_introduce(h14) ?: ane_h14_wait_ready(h14, "it did not set up its channels");
+	ret = ane_h14_give_boot_memory(h14);
+	if (!ret)
+		ret = ane_h14_wait_ready(h14, "it did not set up its channels");
 	if (ret)
 		return ret;
 
@@ -205,12 +340,12 @@ static int ane_h14_handshake(struct ane_h14 *h14)
 	return ane_h14_command_run(h14, H14_COMMAND_TIMEOUT_MS);
 }
 
-/* Makes sure that the firmware runs. The caller has called ane_h14_provide(), and holds power. */
+/* Makes sure that the firmware runs. Needs ane_h14_boot_prepare(), the engine and its power. */
 int ane_h14_boot(struct ane_h14 *h14)
 {
 	struct ane_device *ane = h14->ane;
 	bool latched;
-	u64 rvbar;
+	u64 rvbar, entry;
 	int ret;
 
 	if (likely(ane->firmware_running))
@@ -223,11 +358,13 @@ int ane_h14_boot(struct ane_h14 *h14)
 
 	rvbar = readq(ane->regs + ASC_RVBAR);
 	latched = rvbar & ASC_RVBAR_LATCHED;
+	entry = latched ? rvbar & ASC_RVBAR_ENTRY : ane_mapping_address(h14->image);
 
-	ret = ane_vm_attach(h14->client->vm) ?:
-	      ane_h14_map_entry(h14, latched ? rvbar & ASC_RVBAR_ENTRY :
-					       ane_mapping_address(h14->image)) ?:
-	      ane_h14_image_stage(h14);
+	ret = ane_vm_attach(h14->client->vm);
+	if (!ret)
+		ret = ane_h14_map_entry(h14, entry);
+	if (!ret)
+		ret = ane_h14_image_stage(h14);
 	if (ret)
 		return ret;
 
@@ -243,130 +380,4 @@ int ane_h14_boot(struct ane_h14 *h14)
 		ane_recovery_wedge(ane, ret);
 
 	return ret == -EREMOTEIO ? -EIO : ret;
-}
-
-/* Returns whether the core stopped, which a hung one never does. */
-static bool ane_h14_clear_run(struct ane_device *ane)
-{
-	u32 status;
-
-	ane_write(ane, ASC_CONTROL, ane_read(ane, ASC_CONTROL) & ~ASC_CONTROL_RUN);
-	ane_read(ane, ASC_CONTROL);
-
-	return !read_poll_timeout(ane_read, status,
-				  (status & (ASC_STATUS_STOPPED | ASC_STATUS_RUNNING)) ==
-				  ASC_STATUS_STOPPED,
-				  H14_STOP_POLL_US, H14_STOP_TIMEOUT_US, false, ane, ASC_STATUS);
-}
-
-int ane_h14_halt(struct ane_device *ane)
-{
-	struct ane_h14 *h14 = ane->priv;
-
-	if (!(ane->features & DRM_ANE_FEATURE_RECOVERY))
-		return -EOPNOTSUPP;
-
-	/* Without the hold, an earlier attempt may have left some domains off. */
-	if (h14->holds_power && !ane_h14_clear_run(ane))
-		fsleep(H14_STOP_TIMEOUT_US);
-
-	ane_h14_drop_power(h14);
-	return 0;
-}
-
-/* The power has been off, so the firmware and all that it knew are gone. It boots at next use. */
-int ane_h14_restore(struct ane_device *ane)
-{
-	struct ane_h14 *h14 = ane->priv;
-
-	if (!ane_h14_is_cold(h14) || ane_read(ane, ASC_CONTROL) & ASC_CONTROL_RUN)
-		return -EIO;
-
-	h14->call.active = false;
-	h14->command_pending = false;
-	h14->detail = NULL;
-	ane_h14_forget_programs(h14);
-	ane_h14_retry_withdrawals(h14);
-	ane_h14_heap_reset(h14);
-	ane_dart_acknowledge(ane);
-	ane_dart_unmask(ane);
-
-	for (unsigned int i = 0; ane->firmware_running && i < ANE_DART_COUNT; i++)
-		pm_runtime_put(ane->dart.devs[i]);
-	WRITE_ONCE(ane->firmware_running, false);
-
-	return 0;
-}
-
-static unsigned int ane_h14_count_idle(struct ane_device *ane, unsigned int so_far)
-{
-	return ane_read(ane, ASC_STATUS) & ASC_STATUS_IDLE ? so_far + 1 : 0;
-}
-
-static int ane_h14_power_down(struct ane_h14 *h14)
-{
-	struct h14_header *header = ane_h14_command_begin(h14, H14_POWER_DOWN, sizeof(*header));
-	unsigned int idle = 0;
-	__le16 status;
-	int ret;
-
-	header->status = cpu_to_le16(H14_STATUS_UNSEEN);
-	ret = ane_h14_command_post(h14);
-	if (ret)
-		return ret;
-
-	if (read_poll_timeout(READ_ONCE, status, !status, H14_STOP_POLL_US / 2,
-			      H14_STOP_TIMEOUT_US, false, header->status))
-		return ane_h14_blame(h14, "it did not power down", -ETIMEDOUT);
-
-	/* By count and not by time, so that a busy host can't make a good stop fail. */
-	for (unsigned int i = 0; i < H14_STOP_TIMEOUT_US / H14_STOP_POLL_US; i++) {
-		idle = ane_h14_count_idle(h14->ane, idle);
-		if (idle == H14_IDLE_READS)
-			return 0;
-		fsleep(H14_STOP_POLL_US);
-	}
-
-	return ane_h14_blame(h14, "it did not go idle", -ETIMEDOUT);
-}
-
-static void ane_h14_stop_core(struct ane_h14 *h14)
-{
-	struct ane_device *ane = h14->ane;
-	int ret = ane_h14_power_down(h14);
-
-	if (ret) {
-		ane_recover(ane, NULL, ret);
-		return;
-	}
-
-	if (ane_h14_clear_run(ane)) {
-		ane_h14_drop_power(h14);
-		ret = ane_pm_cycle(ane) ?: ane_h14_restore(ane);
-	} else {
-		ret = -ETIMEDOUT;
-	}
-	if (ret)
-		ane_recovery_wedge(ane, ret);
-}
-
-int ane_h14_stop(struct ane_device *ane)
-{
-	int ret;
-
-	if (!ane->firmware_running)
-		return 0;
-	if (!(ane->features & DRM_ANE_FEATURE_RECOVERY))
-		return -EOPNOTSUPP;
-	if (!ane_is_healthy(ane))
-		return ane_recovery_reset(ane);
-
-	ret = ane_engine_open(ane);
-	if (ret)
-		return ret;
-
-	ane_h14_stop_core(ane->priv);
-	ane_engine_power_off(ane);
-
-	return ane->firmware_running ? -EIO : 0;
 }

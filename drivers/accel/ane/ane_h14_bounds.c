@@ -14,7 +14,7 @@
 #include <linux/minmax.h>
 #include <linux/overflow.h>
 
-#include "ane_h14_task.h"
+#include "ane_h14_bounds.h"
 
 /* A page of the client's own follows each buffer. The engine reads 0x100 bytes ahead. */
 #define SPARE_BYTES		(0x4000 - 0x100)

@@ -3,7 +3,9 @@
  * One call of a resident program. The caller owns the engine, and nothing here sleeps.
  */
 
+#include "ane_h14_call.h"
 #include "ane_h14_program.h"
+#include "ane_h14_ring.h"
 #include "ane_job.h"
 
 /* A failure shows at the first poll. */
@@ -53,7 +55,7 @@ int ane_h14_call_poll(struct ane_h14 *h14)
 
 	if (call->reply == -EINPROGRESS)
 		call->reply = ane_h14_command_poll(h14);
-	else if (!call->reply && ane_h14_serve(h14) < 0)
+	else if (!call->reply && ane_h14_serve_memory(h14) < 0)
 		return -EIO;
 
 	/* A refused call never ran, so there is nothing to recover from. */

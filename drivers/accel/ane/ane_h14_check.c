@@ -10,6 +10,9 @@
 #include <linux/bitops.h>
 #include <linux/string.h>
 
+#include "ane_h14_bounds.h"
+#include "ane_h14_check.h"
+#include "ane_h14_hangs.h"
 #include "ane_h14_task.h"
 
 #define STREAM_PREFIX_WORDS	(ANE_H14_FIRST_TASK / sizeof(u32))

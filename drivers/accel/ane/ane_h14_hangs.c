@@ -7,7 +7,7 @@
 
 #include <linux/align.h>
 
-#include "ane_h14_task.h"
+#include "ane_h14_hangs.h"
 
 static bool ane_h14_shapes_agree(const struct ane_h14_task *task)
 {

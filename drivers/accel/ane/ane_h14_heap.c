@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
- * The firmware asks for memory at any time, even in the middle of a job, where
+ * Memory that the firmware can reach.
+ *
+ * It asks for memory at any time, even in the middle of a job, where
  * the driver must not wait for any. So it is served from a reserve, which a worker
  * refills. If that runs dry, the request waits, under the deadline of whatever
  * caused it.
@@ -11,7 +13,7 @@
 
 #include <drm/drm_managed.h>
 
-#include "ane_h14.h"
+#include "ane_h14_heap.h"
 #include "ane_mapping.h"
 
 /* The limits of the drivers that have run on silicon. A chunk is the largest request. */
@@ -37,6 +39,41 @@ struct ane_h14_chunk {
 	u16 lengths[H14_CHUNK_PAGES];
 };
 
+/* Returns zeroed memory that the firmware can reach. Only kernel threads ask, so no client pays. */
+struct ane_mapping *ane_h14_new_buffer(struct ane_h14 *h14, size_t size)
+{
+	struct ane_mapping *mapping = ane_mapping_create_private(h14->client, size, true);
+	int ret;
+
+	if (IS_ERR(mapping))
+		return mapping;
+
+	ret = ane_mapping_enter_for_good(mapping);
+	if (ret) {
+		ane_mapping_put(mapping);
+		return ERR_PTR(ret);
+	}
+
+	return mapping;
+}
+
+/* Makes sure that *@mapping holds @size bytes. The firmware must not know the old one. */
+int ane_h14_ensure_buffer(struct ane_h14 *h14, struct ane_mapping **mapping, size_t size)
+{
+	struct ane_mapping *bigger;
+
+	if (*mapping && ane_mapping_size(*mapping) >= size)
+		return 0;
+
+	bigger = ane_h14_new_buffer(h14, size);
+	if (IS_ERR(bigger))
+		return PTR_ERR(bigger);
+
+	ane_mapping_put(*mapping);
+	*mapping = bigger;
+	return 0;
+}
+
 static bool ane_h14_chunk_empty(const struct ane_h14_chunk *chunk)
 {
 	return bitmap_empty(chunk->used, H14_CHUNK_PAGES);
@@ -60,7 +97,7 @@ int ane_h14_heap_fill(struct ane_h14 *h14)
 		if (!chunk)
 			return -ENOMEM;
 
-		chunk->mapping = ane_h14_alloc(h14, H14_CHUNK_SIZE);
+		chunk->mapping = ane_h14_new_buffer(h14, H14_CHUNK_SIZE);
 		if (IS_ERR(chunk->mapping))
 			return PTR_ERR(chunk->mapping);
 

@@ -13,7 +13,7 @@
 #include <linux/random.h>
 #include <linux/unaligned.h>
 
-#include "ane_h14.h"
+#include "ane_h14_image.h"
 #include "ane_h14_regs.h"
 #include "ane_mapping.h"
 

@@ -10,7 +10,10 @@
 
 #include <drm/drm_managed.h>
 
+#include "ane_h14_boot.h"
+#include "ane_h14_loader.h"
 #include "ane_h14_program.h"
+#include "ane_h14_wiper.h"
 
 /* An eviction takes 20 ms. Each turn waits for a job, and then makes others wait. */
 #define H14_EVICTIONS_PER_TURN	4
@@ -40,21 +43,21 @@ static void ane_h14_request_put(struct ane_h14_request *request)
 static int ane_h14_serve_request(struct ane_program *program)
 {
 	struct ane_device *ane = program->ane;
-	int ret = ane_h14_provide(ane->priv);
+	int ret = ane_h14_boot_prepare(ane->priv);
 
 	if (!ret)
-		ret = ane_h14_wiper_provide(ane->priv);
+		ret = ane_h14_wiper_prepare(ane->priv);
 	if (ret)
 		return ret;
 
-	guard(ane_engine_awake)(ane);
+	guard(ane_owner_awake)(ane);
 
-	ret = ane_engine_open(ane);
+	ret = ane_recovery_power_on_healthy(ane);
 	if (ret)
 		return ret;
 
 	ret = ane_h14_make_resident(program);
-	ane_engine_power_off(ane);
+	ane_pm_owner_put(ane);
 	return ret;
 }
 
@@ -153,12 +156,12 @@ static unsigned int ane_h14_unload_withdrawn(struct ane_h14 *h14, struct list_he
 	struct ane_device *ane = h14->ane;
 	struct ane_h14_program *own;
 
-	guard(ane_engine)(ane);
+	guard(ane_owner)(ane);
 
 	while (evictions < H14_EVICTIONS_PER_TURN && (own = ane_h14_next_withdrawal(loader))) {
-		if (ane_h14_is_resident(own) && ane_is_healthy(ane) && !ane_engine_power_on(ane)) {
+		if (ane_h14_is_resident(own) && ane_is_healthy(ane) && !ane_pm_owner_get(ane)) {
 			ane_h14_evict(h14, own);
-			ane_engine_power_off(ane);
+			ane_pm_owner_put(ane);
 			evictions++;
 		}
 

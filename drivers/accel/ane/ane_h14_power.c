@@ -8,7 +8,7 @@
 #include <linux/iopoll.h>
 #include <linux/pm_domain.h>
 
-#include "ane_h14.h"
+#include "ane_h14_power.h"
 #include "ane_h14_regs.h"
 
 #define H14_GATE_DOMAIN		"ane_sys_cpu"

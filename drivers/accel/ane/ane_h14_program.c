@@ -10,7 +10,9 @@
 #include <linux/slab.h>
 
 #include "ane_client.h"
+#include "ane_h14_boot.h"
 #include "ane_h14_program.h"
+#include "ane_h14_ring.h"
 
 /* Each section has a page of its own, and the page after each is mapped. */
 enum ane_h14_page {
@@ -121,7 +123,7 @@ static void ane_h14_forget(struct ane_h14 *h14, struct ane_h14_program *own)
 }
 
 /* Returns the command's result, after a recovery if the firmware can't be trusted any more. */
-static int ane_h14_settle(struct ane_h14 *h14, int ret)
+static int ane_h14_recover_if_failed(struct ane_h14 *h14, int ret)
 {
 	if (ret)
 		ane_recover(h14->ane, NULL, ret);
@@ -207,7 +209,7 @@ int ane_h14_evict(struct ane_h14 *h14, struct ane_h14_program *own)
 	if (!ret)
 		ret = ane_h14_process_command(h14, own, H14_DESTROY_PROGRAM);
 
-	return ane_h14_settle(h14, ret);
+	return ane_h14_recover_if_failed(h14, ret);
 }
 
 /* Evicts the program that ran longest ago, but for @keep. Returns -ENOSPC if there is none. */
@@ -289,7 +291,7 @@ static int ane_h14_make_room_and_load(struct ane_h14 *h14, struct ane_program *p
 	own->process = H14_NO_ID;
 
 	ret = ane_h14_load(h14, program);
-	return ret == -EREMOTEIO ? -EIO : ane_h14_settle(h14, ret);
+	return ret == -EREMOTEIO ? -EIO : ane_h14_recover_if_failed(h14, ret);
 }
 
 /* Boots, evicts and loads as needed, until the program can be called. */
@@ -311,7 +313,7 @@ int ane_h14_make_resident(struct ane_program *program)
 
 	ret = ane_h14_process_command(h14, own, H14_CREATE_PROCESS);
 	if (ret != -EREMOTEIO)
-		return ane_h14_settle(h14, ret);
+		return ane_h14_recover_if_failed(h14, ret);
 
 	ret = ane_h14_evict(h14, own);
 	return ret ? ret : -EIO;
@@ -355,7 +357,7 @@ void ane_h14_programs_fini(struct ane_h14 *h14)
 {
 	struct ane_h14_program *own;
 
-	guard(ane_engine)(h14->ane);
+	guard(ane_owner)(h14->ane);
 
 	list_for_each_entry(own, &h14->resident, link) {
 		for (unsigned int i = 0; i < H14_PART_COUNT; i++)

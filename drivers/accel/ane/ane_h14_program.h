@@ -2,7 +2,7 @@
 #ifndef ANE_H14_PROGRAM_H
 #define ANE_H14_PROGRAM_H
 
-#include "ane_h14.h"
+#include "ane_h14_device.h"
 #include "ane_program.h"
 
 enum ane_h14_part {

@@ -9,8 +9,9 @@
 #include <linux/delay.h>
 #include <linux/iopoll.h>
 
-#include "ane_h14.h"
+#include "ane_h14_heap.h"
 #include "ane_h14_regs.h"
+#include "ane_h14_ring.h"
 #include "ane_mapping.h"
 
 #define H14_COMMAND_POLL_US	50
@@ -145,7 +146,7 @@ static int ane_h14_serve_one(struct ane_h14 *h14)
 }
 
 /* Serves at most one lap of memory requests. Returns whether there were any, or -EIO. */
-int ane_h14_serve(struct ane_h14 *h14)
+int ane_h14_serve_memory(struct ane_h14 *h14)
 {
 	u32 pending = ane_read(h14->ane, ASC_PENDING);
 	bool any = false;
@@ -161,8 +162,10 @@ int ane_h14_serve(struct ane_h14 *h14)
 
 		if (ret == -EAGAIN)
 			return true;
-		if (ret <= 0)
-			return ret ?: any;
+		if (ret < 0)
+			return ret;
+		if (!ret)
+			break;
 		any = true;
 	}
 
@@ -176,7 +179,7 @@ int ane_h14_serve_until_quiet(struct ane_h14 *h14)
 
 	for (;;) {
 		ktime_t now = ktime_get();
-		int ret = ane_h14_serve(h14);
+		int ret = ane_h14_serve_memory(h14);
 
 		if (ret < 0)
 			return ret;
@@ -259,13 +262,17 @@ static int ane_h14_drain(struct ane_h14 *h14, enum h14_channel_id id)
 
 int ane_h14_take_events(struct ane_h14 *h14)
 {
-	return ane_h14_drain(h14, H14_BUF_T2H) ?: ane_h14_drain(h14, H14_IO_T2H);
+	int ret = ane_h14_drain(h14, H14_BUF_T2H);
+
+	return ret ? ret : ane_h14_drain(h14, H14_IO_T2H);
 }
 
 /* Returns the zeroed command, for the caller to fill in. The reply overwrites it. */
 void *ane_h14_command_begin(struct ane_h14 *h14, enum h14_command_id id, size_t size)
 {
 	struct h14_header *header = h14->command->cpu.vaddr;
+
+	ane_pm_assert_owner(h14->ane);
 
 	memset(h14->command->cpu.vaddr, 0, ane_mapping_size(h14->command));
 	header->id = cpu_to_le16(id);
@@ -277,7 +284,7 @@ void *ane_h14_command_begin(struct ane_h14 *h14, enum h14_command_id id, size_t 
 
 int ane_h14_command_post(struct ane_h14 *h14)
 {
-	int ret = ane_h14_serve(h14);
+	int ret = ane_h14_serve_memory(h14);
 
 	if (ret < 0)
 		return ret;
@@ -296,7 +303,7 @@ int ane_h14_command_poll(struct ane_h14 *h14)
 {
 	const struct h14_header *header = h14->command->cpu.vaddr;
 	struct ane_h14_message reply;
-	int ret = ane_h14_serve(h14);
+	int ret = ane_h14_serve_memory(h14);
 
 	if (ret < 0)
 		return ret;
@@ -315,7 +322,7 @@ int ane_h14_command_poll(struct ane_h14 *h14)
 	return header->status ? ane_h14_blame(h14, "it refused a command", -EREMOTEIO) : 0;
 }
 
-static int ane_h14_command_tend(struct ane_h14 *h14)
+static int ane_h14_command_poll_with_memory(struct ane_h14 *h14)
 {
 	ane_h14_heap_await(h14);
 
@@ -330,11 +337,11 @@ int ane_h14_command_run(struct ane_h14 *h14, unsigned int timeout_ms)
 	if (ret)
 		return ret;
 
-	if (read_poll_timeout(ane_h14_command_tend, ret, ret != -EINPROGRESS, H14_COMMAND_POLL_US,
+	if (read_poll_timeout(ane_h14_command_poll_with_memory, ret, ret != -EINPROGRESS, H14_COMMAND_POLL_US,
 			      timeout_ms * USEC_PER_MSEC, false, h14))
 		return ane_h14_blame(h14, "it did not answer a command", -ETIMEDOUT);
 	if (ret == -EIO)
 		return ret;
 
-	return ane_h14_take_events(h14) ?: ret;
+	return ane_h14_take_events(h14) ? -EIO : ret;
 }

@@ -10,6 +10,9 @@
 
 #include "ane_chain.h"
 
+/* The stream opens with bytes that are no task. */
+#define ANE_H14_FIRST_TASK	16
+
 #define TASK_ALIGN_WORDS	4
 #define TILE_CONSTANTS		1
 
@@ -315,11 +318,5 @@ const char *ane_h14_task_apply(struct ane_h14_task *task, const u32 *record);
 const char *ane_h14_task_vet(const struct ane_h14_task *task, const u32 *header);
 struct ane_h14_shape ane_h14_source_shape(const struct ane_h14_task *task, bool second);
 struct ane_h14_shape ane_h14_result_shape(const struct ane_h14_task *task);
-
-/* ane_h14_bounds.c */
-const char *ane_h14_bound(const struct ane_h14_task *task, struct ane_chain *chain, u32 number);
-
-/* ane_h14_hangs.c */
-const char *ane_h14_foresee_hang(const struct ane_h14_task *task);
 
 #endif

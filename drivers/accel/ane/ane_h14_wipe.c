@@ -10,6 +10,7 @@
 #include <linux/build_bug.h>
 
 #include "ane_h14_task.h"
+#include "ane_h14_wipe.h"
 
 #define WIPE_TASKS		4
 

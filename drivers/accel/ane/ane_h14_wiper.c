@@ -8,7 +8,12 @@
 #include <linux/iopoll.h>
 
 #include "ane_client.h"
+#include "ane_h14_call.h"
+#include "ane_h14_check.h"
+#include "ane_h14_heap.h"
 #include "ane_h14_program.h"
+#include "ane_h14_wipe.h"
+#include "ane_h14_wiper.h"
 #include "ane_job.h"
 
 #define H14_WIPE_POLL_US	50
@@ -18,7 +23,7 @@ static int ane_h14_wiper_build(struct ane_h14 *h14, struct ane_program *program)
 	struct ane_h14_program *own;
 	int ret;
 
-	ret = ane_h14_provide_buffer(h14, &program->constants, ANE_H14_WIPE_CONSTANTS_SIZE);
+	ret = ane_h14_ensure_buffer(h14, &program->constants, ANE_H14_WIPE_CONSTANTS_SIZE);
 	if (ret)
 		return ret;
 
@@ -45,8 +50,8 @@ static int ane_h14_wiper_build(struct ane_h14 *h14, struct ane_program *program)
 	return ret ? ret : ane_mapping_enter_for_good(own->parts[H14_PART_TEXT]);
 }
 
-/* Gets all the memory that a wipe needs, since a fence waits for one. Needs ane_h14_provide(). */
-int ane_h14_wiper_provide(struct ane_h14 *h14)
+/* Gets all the memory that a wipe needs, since a fence waits for one. Needs ane_h14_boot_prepare(). */
+int ane_h14_wiper_prepare(struct ane_h14 *h14)
 {
 	struct ane_h14_wiper *wiper = &h14->wiper;
 	int ret;
@@ -54,9 +59,9 @@ int ane_h14_wiper_provide(struct ane_h14 *h14)
 	if (wiper->program)
 		return 0;
 
-	ret = ane_h14_provide_buffer(h14, &wiper->input, ANE_H14_WIPE_INPUT_SIZE);
+	ret = ane_h14_ensure_buffer(h14, &wiper->input, ANE_H14_WIPE_INPUT_SIZE);
 	if (!ret)
-		ret = ane_h14_provide_buffer(h14, &wiper->output, ANE_H14_WIPE_OUTPUT_SIZE);
+		ret = ane_h14_ensure_buffer(h14, &wiper->output, ANE_H14_WIPE_OUTPUT_SIZE);
 	if (ret)
 		return ret;
 

@@ -38,11 +38,17 @@ void ane_job_module_exit(void)
 /* Returns the deadline of a job that asks for @wanted_ms. */
 u32 ane_job_timeout_ms(u32 wanted_ms)
 {
-	return READ_ONCE(ane_timeout_ms) ?:
-	       clamp(wanted_ms ?: ANE_TIMEOUT_DEFAULT_MS, ANE_TIMEOUT_MIN_MS, ANE_TIMEOUT_MAX_MS);
+	u32 forced_ms = READ_ONCE(ane_timeout_ms);
+
+	if (forced_ms)
+		return forced_ms;
+	if (!wanted_ms)
+		return ANE_TIMEOUT_DEFAULT_MS;
+
+	return clamp(wanted_ms, ANE_TIMEOUT_MIN_MS, ANE_TIMEOUT_MAX_MS);
 }
 
-static void ane_job_forget(struct ane_device *ane)
+static void ane_job_uncount(struct ane_device *ane)
 {
 	drm_dev_put(&ane->drm);
 	atomic_dec_and_wake_up(&ane_live_jobs);
@@ -62,7 +68,7 @@ static void ane_job_free(struct ane_job *job)
 	ane_client_put(job->client);
 	kfree(job);
 
-	ane_job_forget(ane);
+	ane_job_uncount(ane);
 }
 
 static void ane_job_release(struct kref *ref)
@@ -105,7 +111,7 @@ void ane_job_abandon(struct ane_job *job)
 	if (job->queued)
 		ane_client_put_entity(job->client);
 
-	ane_job_forget(job->client->ane);
+	ane_job_uncount(job->client->ane);
 }
 
 /* Takes over the caller's reference to @mapping. */
@@ -253,6 +259,8 @@ static void ane_job_mark_results(const struct ane_job *job, int result)
  */
 void ane_job_settle(struct ane_job *job, int result, bool in_use)
 {
+	ane_pm_assert_owner(job->client->ane);
+
 	ane_job_mark_results(job, result);
 	if (unlikely(in_use))
 		return;

@@ -9,7 +9,6 @@
 
 #include <drm/gpu_scheduler.h>
 
-#include "ane_engine.h"
 #include "ane_mapping.h"
 #include "ane_program.h"
 #include "ane_sync.h"
@@ -102,12 +101,6 @@ void ane_job_settle(struct ane_job *job, int result, bool in_use);
 void ane_job_signal(struct ane_job *job, int result);
 
 DEFINE_FREE(ane_job_put, struct ane_job *, ane_job_put(_T))
-
-int ane_queue_init(struct ane_device *ane);
-int ane_queue_submit(struct ane_job *job, u32 flags);
-
-int ane_submit_ioctl(struct drm_device *drm, void *data, struct drm_file *file);
-int ane_run_ioctl(struct drm_device *drm, void *data, struct drm_file *file);
 
 /* Sets @tile to each bit of @mask in turn, in fewer instructions than for_each_set_bit(). */
 #define ane_for_each_tile(tile, mask) \

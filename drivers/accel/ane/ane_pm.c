@@ -1,6 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
- * Power domains and runtime PM. The power words are only ever written by genpd.
+ * Power domains and runtime PM, and the ownership of the engine. The power words
+ * are only ever written by genpd.
+ *
+ * The power has two kinds of holder. The engine's owner has one reference, which
+ * it gives up itself for a power cycle. All others come through ane_pm_get(), so
+ * that a cycle can keep them out and wait for those that are in.
  */
 
 #include <linux/delay.h>
@@ -21,6 +26,67 @@
 
 /* The engine, its domains' devices and its DARTs */
 #define ANE_MAX_HOLDERS		(1 + ANE_MAX_DOMAINS + ANE_DART_COUNT)
+
+void ane_pm_own(struct ane_device *ane)
+{
+	lock_map_acquire(&ane->pm.owner_map);
+	down(&ane->pm.owner);
+}
+
+/* For a freezable kernel thread, and what must not begin while the system is going to sleep. */
+void ane_pm_own_awake(struct ane_device *ane)
+{
+	for (;;) {
+		wait_event_state(ane->pm.wait, !READ_ONCE(ane->pm.sleeping),
+				 (TASK_IDLE | TASK_FREEZABLE));
+		ane_pm_own(ane);
+		if (!READ_ONCE(ane->pm.sleeping))
+			return;
+
+		ane_pm_disown(ane);
+	}
+}
+
+bool ane_pm_try_own(struct ane_device *ane)
+{
+	if (down_trylock(&ane->pm.owner))
+		return false;
+
+	ane_pm_take_over(ane);
+	return true;
+}
+
+void ane_pm_disown(struct ane_device *ane)
+{
+	ane_pm_hand_over(ane);
+	up(&ane->pm.owner);
+}
+
+/* Powers the engine on for its owner, however its health is. */
+int ane_pm_owner_get(struct ane_device *ane)
+{
+	ane_pm_assert_owner(ane);
+
+	if (unlikely(ane->gone))
+		return -ENODEV;
+	if (unlikely(ane->pm.suspended))
+		return -ECANCELED;
+
+	return pm_runtime_resume_and_get(ane->dev) ? -EIO : 0;
+}
+
+void ane_pm_owner_put(struct ane_device *ane)
+{
+	ane_pm_assert_owner(ane);
+
+	pm_runtime_put_autosuspend(ane->dev);
+}
+
+/* Lets the next power-off start another attempt to recover a wedged engine. */
+void ane_pm_rearm_recovery(struct ane_device *ane)
+{
+	WRITE_ONCE(ane->pm.reset_futile, false);
+}
 
 static bool ane_pm_try_enter(struct ane_pm *pm)
 {
@@ -70,7 +136,7 @@ struct ane_device *ane_pm_get(struct ane_device *ane)
 		return ERR_PTR(ret);
 	}
 
-	ane_recovery_rearm(ane);
+	ane_pm_rearm_recovery(ane);
 	return ane;
 }
 
@@ -118,10 +184,16 @@ static unsigned int ane_pm_list_holders(struct ane_device *ane, struct device **
 }
 
 /*
- * Suppliers suspend some time after their consumer, and genpd can miss that the
- * last device of a domain has. So do the first now, and prompt the second.
+ * Turns off now every domain that nothing holds. Two things would otherwise keep
+ * one on for a while:
+ *
+ * - When the engine suspends, runtime PM only queues the suspend of the devices
+ *   that it depends on: its domains' devices and its DARTs. So suspend each.
+ * - genpd tries to turn a domain off as each device in it suspends. When two do
+ *   so at once, each can see the other as still awake, and nobody tries again.
+ *   So wake and suspend one device of each domain that is still on.
  */
-static void ane_pm_settle(struct ane_device *ane)
+static void ane_pm_turn_off_unused(struct ane_device *ane)
 {
 	struct dev_pm_domain_list *list = ane->pm.list;
 	struct device *holders[ANE_MAX_HOLDERS];
@@ -143,7 +215,7 @@ static void ane_pm_settle(struct ane_device *ane)
 static bool ane_pm_power_off(struct ane_device *ane, const bool *seen_off)
 {
 	for (unsigned int try = 0; try < ANE_POWER_OFF_TRIES; try++) {
-		ane_pm_settle(ane);
+		ane_pm_turn_off_unused(ane);
 		if (READ_ONCE(*seen_off))
 			return true;
 
@@ -173,6 +245,8 @@ static int ane_pm_cycle_until(struct ane_device *ane, bool *seen_off)
 	unsigned long forbidden = 0;
 	unsigned int i;
 	int ret;
+
+	ane_pm_assert_owner(ane);
 
 	ane_pm_bar(pm, true);
 	wait_event_timeout(pm->wait, ane_pm_unused(pm), msecs_to_jiffies(ANE_DRAIN_TIMEOUT_MS));
@@ -220,7 +294,8 @@ static void ane_pm_note_off(struct ane_device *ane)
 
 	if ((off & pm->resetting) == pm->resetting) {
 		WRITE_ONCE(pm->was_reset, true);
-		ane_recovery_saw_reset(ane);
+		if (ane_is_wedged(ane) && !READ_ONCE(pm->reset_futile))
+			queue_work(system_freezable_wq, &pm->reset_work);
 	}
 }
 
@@ -251,8 +326,9 @@ static int ane_pm_watch_domain(struct ane_device *ane, unsigned int index)
 	struct ane_domain *domain = &ane->pm.domains[index];
 	int ret;
 
-	ret = of_property_read_string(np, "label", &domain->label) ?:
-	      of_property_read_u32(np, "reg", &domain->offset);
+	ret = of_property_read_string(np, "label", &domain->label);
+	if (!ret)
+		ret = of_property_read_u32(np, "reg", &domain->offset);
 	if (ret)
 		return ret;
 
@@ -316,10 +392,13 @@ static void ane_pm_start_off(struct ane_pm *pm)
 /* Leaves the power off. */
 int ane_pm_init(struct ane_device *ane)
 {
+	static struct lock_class_key owner_key;
 	struct device *dev = ane->dev;
 	struct ane_pm *pm = &ane->pm;
 	int count, ret;
 
+	sema_init(&pm->owner, 1);
+	lockdep_init_map(&pm->owner_map, "ane_owner", &owner_key, 0);
 	spin_lock_init(&pm->lock);
 	init_waitqueue_head(&pm->wait);
 	INIT_WORK(&pm->wake_work, ane_pm_wake_work);
@@ -337,7 +416,9 @@ int ane_pm_init(struct ane_device *ane)
 		return dev_err_probe(dev, ret, "can't attach the power domains\n");
 
 	for (unsigned int i = 0; i < count; i++) {
-		ret = ane_pm_order_domain(pm, i) ?: ane_pm_watch_domain(ane, i);
+		ret = ane_pm_order_domain(pm, i);
+		if (!ret)
+			ret = ane_pm_watch_domain(ane, i);
 		if (ret) {
 			ane_pm_detach_domains(pm);
 			return dev_err_probe(dev, ret, "can't set up power domain %u\n", i);
@@ -360,7 +441,7 @@ int ane_pm_init(struct ane_device *ane)
 void ane_pm_power_off_now(struct ane_device *ane)
 {
 	pm_runtime_dont_use_autosuspend(ane->dev);
-	ane_pm_settle(ane);
+	ane_pm_turn_off_unused(ane);
 }
 
 void ane_pm_fini(struct ane_device *ane)

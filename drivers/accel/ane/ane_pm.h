@@ -4,8 +4,10 @@
 
 #include <linux/cleanup.h>
 #include <linux/err.h>
+#include <linux/lockdep.h>
 #include <linux/notifier.h>
 #include <linux/pm.h>
+#include <linux/semaphore.h>
 #include <linux/spinlock.h>
 #include <linux/wait.h>
 #include <linux/workqueue.h>
@@ -29,7 +31,11 @@ struct ane_domain {
 };
 
 /**
- * struct ane_pm - Power
+ * struct ane_pm - Power, and who may use the engine
+ * @owner: Whoever holds this owns the engine. It is a semaphore because a job
+ *         takes it in one context and gives it up in another. A client can be
+ *         starved of the CPU, so it only ever holds this with preemption off.
+ * @owner_map: Stands for @owner, which lockdep does not track.
  * @list: The devices that stand for the domains.
  * @domains: The domains, in the same order.
  * @resetting: The mask of those that must all be off to reset the engine.
@@ -37,6 +43,10 @@ struct ane_domain {
  * @off: The mask of those that are off. Changed with atomic bit operations.
  * @was_reset: All of @resetting have been off since this was last cleared.
  * @blank: The same for @compute, so the engine holds no job's data.
+ * @reset_work: Recovery's, queued when @was_reset is set on a wedged engine.
+ * @reset_futile: Don't queue it: the engine did not come back from a power cycle,
+ *                and nobody has used the device since. Without this, each
+ *                attempt's power-off would start another.
  * @lock: Guards @users and @barred.
  * @users: Holders of the power other than the engine's owner.
  * @barred: A power cycle is under way, and they must wait.
@@ -47,6 +57,9 @@ struct ane_domain {
  * @suspended: Devices are going to sleep or waking. Belongs to the engine's owner.
  */
 struct ane_pm {
+	struct semaphore owner;
+	struct lockdep_map owner_map;
+
 	struct dev_pm_domain_list *list;
 	struct ane_domain domains[ANE_MAX_DOMAINS];
 	unsigned long resetting;
@@ -54,6 +67,8 @@ struct ane_pm {
 	unsigned long off;
 	bool was_reset;
 	bool blank;
+	struct work_struct reset_work;
+	bool reset_futile;
 
 	spinlock_t lock; /* guards users and barred */
 	unsigned int users;
@@ -66,14 +81,13 @@ struct ane_pm {
 	bool suspended;
 };
 
-extern const struct dev_pm_ops ane_pm_ops;
-
 int ane_pm_init(struct ane_device *ane);
 void ane_pm_fini(struct ane_device *ane);
 void ane_pm_abandon(struct ane_device *ane);
 struct ane_device *ane_pm_get(struct ane_device *ane);
 void ane_pm_put(struct ane_device *ane);
 void ane_pm_drain(struct ane_device *ane);
+void ane_pm_rearm_recovery(struct ane_device *ane);
 void ane_pm_wake(struct ane_device *ane);
 void ane_pm_power_off_now(struct ane_device *ane);
 int ane_pm_cycle(struct ane_device *ane);
@@ -81,8 +95,20 @@ int ane_pm_cycle_datapath(struct ane_device *ane);
 int ane_pm_runtime_suspend(struct device *dev);
 int ane_pm_runtime_resume(struct device *dev);
 
-int ane_sleep_init(struct ane_device *ane);
-void ane_sleep_fini(struct ane_device *ane);
+void ane_pm_own(struct ane_device *ane);
+void ane_pm_own_awake(struct ane_device *ane);
+bool ane_pm_try_own(struct ane_device *ane);
+void ane_pm_disown(struct ane_device *ane);
+int ane_pm_owner_get(struct ane_device *ane);
+void ane_pm_owner_put(struct ane_device *ane);
+
+/* A running job passes the engine from one context to the next. These only tell lockdep. */
+#define ane_pm_hand_over(ane)		lock_map_release(&(ane)->pm.owner_map)
+#define ane_pm_take_over(ane)		lock_map_acquire_try(&(ane)->pm.owner_map)
+#define ane_pm_assert_owner(ane)	lockdep_assert(lock_is_held(&(ane)->pm.owner_map))
+
+DEFINE_GUARD(ane_owner, struct ane_device *, ane_pm_own(_T), ane_pm_disown(_T))
+DEFINE_GUARD(ane_owner_awake, struct ane_device *, ane_pm_own_awake(_T), ane_pm_disown(_T))
 
 /*
  * Holds the power around IOMMU calls, which would otherwise wake the DARTs one

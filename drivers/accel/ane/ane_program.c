@@ -201,9 +201,11 @@ int ane_program_create_ioctl(struct drm_device *drm, void *data, struct drm_file
 	if (IS_ERR(program))
 		return PTR_ERR(program);
 
-	ret = ane_program_declare_tiles(program, &args->tiles) ?:
-	      ane_program_bind_constants(program, file, args) ?:
-	      ane_program_copy_tasks(program, args);
+	ret = ane_program_declare_tiles(program, &args->tiles);
+	if (!ret)
+		ret = ane_program_bind_constants(program, file, args);
+	if (!ret)
+		ret = ane_program_copy_tasks(program, args);
 	if (!ret && backend->publish)
 		ret = backend->publish(program);
 	if (ret)

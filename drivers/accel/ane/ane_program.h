@@ -10,22 +10,24 @@
 #include "ane_mapping.h"
 
 /**
- * struct ane_program - A private, checked copy of a chain of tasks
+ * struct ane_program - A chain of tasks that has been checked, and what it runs on
  * @ref: Held by its id and by its jobs.
  * @ane: The device.
- * @buffer: Holds the copy, which the engine can only read.
- * @chain: The copy, and what the check found in it.
- * @constants: The buffer behind tile 1, or NULL.
+ * @buffer: Holds the kernel's own copy of the tasks. User space can't map it,
+ *          and the engine can't write it, so what runs is what was checked.
+ * @chain: Points into @buffer, and has what the check found there.
+ * @constants: The buffer behind tile 1, which has the weights, or NULL.
  * @constants_offset: Where the tile starts in it.
  * @constants_size: Bytes of constants.
- * @declared: The tiles that a job must bind.
- * @tile_count: Their number.
- * @tiles: Them, in the order that the client gave.
+ * @declared: The mask of the tiles in @tiles.
+ * @tile_count: Elements of @tiles in use.
+ * @tiles: The inputs, outputs and scratch space for which every job must bring
+ *         a buffer, in the order that the client listed them.
  * @priv: The back end's, once the program is published.
- * @last_run_ns: How long its last job was seen to be running, or 0. Belongs to
- *               the engine's owner.
+ * @last_run_ns: How long its last job was seen to be running, or 0. The engine's
+ *               owner writes it, and paces the next job's polls by it.
  *
- * Nothing else changes while a job holds the program.
+ * Apart from @last_run_ns, nothing changes while a job holds the program.
  */
 struct ane_program {
 	struct kref ref;

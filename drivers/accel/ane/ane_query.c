@@ -5,7 +5,7 @@
 #include "ane_bo.h"
 #include "ane_device.h"
 #include "ane_job.h"
-#include "ane_status.h"
+#include "ane_query.h"
 
 static void ane_query_device(struct ane_device *ane, struct drm_ane_device_info *info)
 {

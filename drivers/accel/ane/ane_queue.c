@@ -14,6 +14,7 @@
 #include "ane_client.h"
 #include "ane_device.h"
 #include "ane_job.h"
+#include "ane_queue.h"
 
 /**
  * struct ane_reservations - The distinct buffers of a job
@@ -58,7 +59,7 @@ static struct dma_fence *ane_queue_run_job(struct drm_sched_job *base)
 	/* Its only user is the scheduler, which keeps the order itself. */
 	dma_fence_init(job->fence, &ane_fence_ops, NULL, dma_fence_context_alloc(1), 1);
 
-	ane_engine_acquire(ane);
+	ane_pm_own(ane);
 	ane_engine_run(ane_job_get(job), refusal);
 
 	return dma_fence_get(job->fence);
@@ -145,9 +146,13 @@ static void ane_reservations_collect(struct ane_reservations *set, const struct 
 static int ane_reservations_wait(struct ane_reservations *set, struct ane_job *job)
 {
 	for (unsigned int i = 0; i < set->count; i++) {
-		int ret = dma_resv_reserve_fences(set->objects[i]->resv, 1) ?:
-			  drm_sched_job_add_implicit_dependencies(&job->base, set->objects[i],
-								  set->written & BIT(i));
+		int ret = dma_resv_reserve_fences(set->objects[i]->resv, 1);
+
+		if (ret)
+			return ret;
+
+		ret = drm_sched_job_add_implicit_dependencies(&job->base, set->objects[i],
+							      set->written & BIT(i));
 		if (ret)
 			return ret;
 	}
@@ -321,6 +326,7 @@ int ane_queue_init(struct ane_device *ane)
 		.name = ANE_DRIVER_NAME,
 		.dev = ane->dev,
 	};
+	int ret;
 
 	/* The engine idles from one job's end until this has started the next. */
 	args.submit_wq = drmm_alloc_ordered_workqueue(&ane->drm, "ane-queue",
@@ -328,6 +334,9 @@ int ane_queue_init(struct ane_device *ane)
 	if (IS_ERR(args.submit_wq))
 		return PTR_ERR(args.submit_wq);
 
-	return drm_sched_init(&ane->sched, &args) ?:
-	       drmm_add_action_or_reset(&ane->drm, ane_queue_fini, &ane->sched);
+	ret = drm_sched_init(&ane->sched, &args);
+	if (ret)
+		return ret;
+
+	return drmm_add_action_or_reset(&ane->drm, ane_queue_fini, &ane->sched);
 }

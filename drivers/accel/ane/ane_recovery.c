@@ -42,17 +42,20 @@ static void ane_recovery_succeed(struct ane_device *ane)
 static int ane_recovery_attempt(struct ane_device *ane)
 {
 	const struct ane_backend *backend = ane->backend;
-	struct ane_recovery *recovery = &ane->recovery;
 	int ret = 0;
 
 	if (!READ_ONCE(ane->pm.was_reset)) {
 		ret = backend->halt ? backend->halt(ane) : 0;
-		ret = ret ?: ane_pm_cycle(ane);
+		if (!ret)
+			ret = ane_pm_cycle(ane);
 	}
-	ret = ret ?: ane_iommu_reclaim(ane) ?: backend->restore(ane);
+	if (!ret)
+		ret = ane_iommu_reclaim(ane);
+	if (!ret)
+		ret = backend->restore(ane);
 	trace_ane_recovery(ret);
 	if (ret) {
-		WRITE_ONCE(recovery->futile, ret != -EBUSY);
+		WRITE_ONCE(ane->pm.reset_futile, ret != -EBUSY);
 		WRITE_ONCE(ane->pm.was_reset, false);
 		return ret;
 	}
@@ -126,7 +129,7 @@ static void ane_recovery_look_for_answer(struct ane_device *ane)
 }
 
 /* Waits for an overdue answer while there is hope. Returns whether the engine is well. */
-bool ane_recovery_await(struct ane_device *ane)
+static bool ane_recovery_await(struct ane_device *ane)
 {
 	while (ane->recovery.health == ANE_OVERDUE && ane_recovery_is_hopeful(ane)) {
 		ane_recovery_look_for_answer(ane);
@@ -137,13 +140,22 @@ bool ane_recovery_await(struct ane_device *ane)
 	return ane_is_healthy(ane);
 }
 
+/* As ane_pm_owner_get(), for whoever has work for the engine. */
+int ane_recovery_power_on_healthy(struct ane_device *ane)
+{
+	if (unlikely(!ane_is_healthy(ane) && !ane->gone) && !ane_recovery_await(ane))
+		return -ECANCELED;
+
+	return ane_pm_owner_get(ane);
+}
+
 static void ane_recovery_overdue_work(struct work_struct *work)
 {
 	struct ane_device *ane = container_of(work, struct ane_device, recovery.overdue_work.work);
 	unsigned int pause_ms = ane_recovery_is_hopeful(ane) ? ANE_OVERDUE_POLL_MS :
 							       ANE_HOPELESS_POLL_MS;
 
-	guard(ane_engine)(ane);
+	guard(ane_owner)(ane);
 
 	if (ane->recovery.health != ANE_OVERDUE || ane->gone)
 		return;
@@ -164,6 +176,8 @@ void ane_recover(struct ane_device *ane, struct ane_job *job, int error)
 {
 	struct ane_dump *dump = ane_coredump_take(ane, job, error);
 	int ret;
+
+	ane_pm_assert_owner(ane);
 
 	if (job) {
 		ane->recovery.job = ane_job_get(job);
@@ -187,9 +201,9 @@ static int ane_recovery_revive(struct ane_device *ane)
 	int ret;
 
 	/* A domain that fails to come on is reported as having gone off. */
-	WRITE_ONCE(ane->recovery.futile, true);
+	WRITE_ONCE(ane->pm.reset_futile, true);
 
-	ret = ane_engine_power_on(ane);
+	ret = ane_pm_owner_get(ane);
 	if (ret)
 		return ret;
 
@@ -197,8 +211,14 @@ static int ane_recovery_revive(struct ane_device *ane)
 	if (!ret)
 		dev_info(ane->dev, "the engine is no longer wedged\n");
 
-	ane_engine_power_off(ane);
+	ane_pm_owner_put(ane);
 	return ret;
+}
+
+/* The caller owns the engine. Afterwards, nothing runs on it by itself. */
+int ane_recovery_stop_engine(struct ane_device *ane)
+{
+	return ane->backend->stop ? ane->backend->stop(ane) : 0;
 }
 
 /* Cycles the power on request. The caller owns the engine. */
@@ -211,37 +231,25 @@ int ane_recovery_reset(struct ane_device *ane)
 	if (!ane_is_healthy(ane))
 		return ane_recovery_revive(ane);
 	if (ane->backend->stop)
-		return ane_engine_stop(ane);
+		return ane_recovery_stop_engine(ane);
 
-	ret = ane_engine_power_on(ane);
+	ret = ane_pm_owner_get(ane);
 	if (ret)
 		return ret;
 
 	ret = ane_pm_cycle(ane);
-	ane_engine_power_off(ane);
+	ane_pm_owner_put(ane);
 	return ret;
 }
 
 static void ane_recovery_revive_work(struct work_struct *work)
 {
-	struct ane_device *ane = container_of(work, struct ane_device, recovery.revive_work);
+	struct ane_device *ane = container_of(work, struct ane_device, pm.reset_work);
 
-	guard(ane_engine)(ane);
+	guard(ane_owner)(ane);
 
 	if (!ane_is_healthy(ane) && READ_ONCE(ane->pm.was_reset))
 		ane_recovery_revive(ane);
-}
-
-/* Called in atomic context each time that the engine loses its power. */
-void ane_recovery_saw_reset(struct ane_device *ane)
-{
-	if (ane_is_wedged(ane) && !READ_ONCE(ane->recovery.futile))
-		queue_work(system_freezable_wq, &ane->recovery.revive_work);
-}
-
-void ane_recovery_rearm(struct ane_device *ane)
-{
-	WRITE_ONCE(ane->recovery.futile, false);
 }
 
 /* drm_dev_wedged_event() sends this from the primary node, and oopses without one. */
@@ -259,7 +267,7 @@ void ane_recovery_init(struct ane_device *ane)
 	struct ane_recovery *recovery = &ane->recovery;
 
 	INIT_DELAYED_WORK(&recovery->overdue_work, ane_recovery_overdue_work);
-	INIT_WORK(&recovery->revive_work, ane_recovery_revive_work);
+	INIT_WORK(&ane->pm.reset_work, ane_recovery_revive_work);
 	INIT_WORK(&recovery->event_work, ane_recovery_event_work);
 
 	/* An earlier binding left the engine hung, with the DARTs' interrupt masked. */
@@ -270,6 +278,6 @@ void ane_recovery_init(struct ane_device *ane)
 void ane_recovery_fini(struct ane_device *ane)
 {
 	disable_delayed_work_sync(&ane->recovery.overdue_work);
-	disable_work_sync(&ane->recovery.revive_work);
+	disable_work_sync(&ane->pm.reset_work);
 	disable_work_sync(&ane->recovery.event_work);
 }

@@ -27,22 +27,16 @@ enum ane_health {
  * @health: The engine's. Written by its owner.
  * @job: The job that it failed on, whose buffers it may still use. Belongs to
  *       its owner.
- * @futile: The engine did not come back from a power cycle, and nobody has used
- *          the device since. Without this, each attempt's power-off would start
- *          another.
  * @hope_ends: Until this time, in jiffies, jobs wait for an overdue answer.
  * @overdue_work: Looks for it.
- * @revive_work: Tries again after a later power-off.
  * @event_work: Tells user space of a wedge.
  * @count: Total of recoveries that worked.
  */
 struct ane_recovery {
 	enum ane_health health;
 	struct ane_job *job;
-	bool futile;
 	unsigned long hope_ends;
 	struct delayed_work overdue_work;
-	struct work_struct revive_work;
 	struct work_struct event_work;
 	atomic64_t count;
 };
@@ -52,9 +46,8 @@ void ane_recovery_fini(struct ane_device *ane);
 void ane_recover(struct ane_device *ane, struct ane_job *job, int error);
 void ane_recovery_wedge(struct ane_device *ane, int error);
 bool ane_recovery_refuses_jobs(struct ane_device *ane);
-bool ane_recovery_await(struct ane_device *ane);
+int ane_recovery_power_on_healthy(struct ane_device *ane);
+int ane_recovery_stop_engine(struct ane_device *ane);
 int ane_recovery_reset(struct ane_device *ane);
-void ane_recovery_saw_reset(struct ane_device *ane);
-void ane_recovery_rearm(struct ane_device *ane);
 
 #endif

@@ -9,6 +9,8 @@
 #include "ane_device.h"
 #include "ane_gem.h"
 #include "ane_job.h"
+#include "ane_queue.h"
+#include "ane_run.h"
 
 #define ANE_RUN_FLAGS		(DRM_ANE_RUN_WAIT | DRM_ANE_RUN_NONBLOCK | DRM_ANE_RUN_CHECK_INPUTS)
 #define ANE_ACCESS_FLAGS	(DRM_ANE_ACCESS_READ | DRM_ANE_ACCESS_WRITE)
@@ -63,7 +65,9 @@ static int ane_run_bind_all(struct ane_job *job, struct drm_file *file,
 		struct drm_ane_binding arg;
 		int ret;
 
-		ret = ane_array_read(array, i, &arg, sizeof(arg)) ?: ane_run_bind(job, file, &arg);
+		ret = ane_array_read(array, i, &arg, sizeof(arg));
+		if (!ret)
+			ret = ane_run_bind(job, file, &arg);
 		if (ret)
 			return ret;
 	}
@@ -87,6 +91,7 @@ int ane_run_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 {
 	struct ane_client *client = file->driver_priv;
 	struct drm_ane_run *args = data;
+	int ret;
 
 	if (args->pad || args->flags & ~ANE_RUN_FLAGS)
 		return -EINVAL;
@@ -104,7 +109,13 @@ int ane_run_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 
 	job->check_inputs = args->flags & DRM_ANE_RUN_CHECK_INPUTS;
 
-	return ane_run_bind_all(job, file, &args->bindings) ?:
-	       ane_syncs_init(&job->syncs, file, args) ?:
-	       ane_queue_submit(job, args->flags);
+	ret = ane_run_bind_all(job, file, &args->bindings);
+	if (ret)
+		return ret;
+
+	ret = ane_syncs_init(&job->syncs, file, args);
+	if (ret)
+		return ret;
+
+	return ane_queue_submit(job, args->flags);
 }

@@ -13,6 +13,7 @@
 #include <linux/suspend.h>
 
 #include "ane_device.h"
+#include "ane_sleep.h"
 
 /* The queue is as empty as it will get once no job has come out of it for this long. */
 #define ANE_SLEEP_QUIET_MS	1000
@@ -27,7 +28,7 @@ static void ane_sleep_end(struct ane_device *ane)
 /* Waits for the running job. */
 static u64 ane_sleep_count_turns(struct ane_device *ane)
 {
-	guard(ane_engine)(ane);
+	guard(ane_owner)(ane);
 
 	return ane->engine.turns;
 }
@@ -55,8 +56,8 @@ static int ane_sleep_begin(struct ane_device *ane)
 		smp_store_mb(ane->pm.sleeping, true);
 		ane_sleep_drain(ane);
 
-		scoped_guard(ane_engine, ane)
-			ret = ane_engine_stop(ane);
+		scoped_guard(ane_owner, ane)
+			ret = ane_recovery_stop_engine(ane);
 	}
 	if (ret) {
 		dev_notice(ane->dev, "the firmware can't be stopped, so the system can't sleep\n");
@@ -65,7 +66,7 @@ static int ane_sleep_begin(struct ane_device *ane)
 	}
 
 	/* Sleep takes the power away even where runtime PM can't. */
-	ane_recovery_rearm(ane);
+	ane_pm_rearm_recovery(ane);
 	return 0;
 }
 
@@ -74,7 +75,7 @@ static int ane_sleep_prepare(struct device *dev)
 {
 	struct ane_device *ane = dev_get_drvdata(dev);
 
-	guard(ane_engine)(ane);
+	guard(ane_owner)(ane);
 
 	/* A job that got its fence just now has started it again, and it is too late to stop it. */
 	if (ane->firmware_running)
@@ -88,12 +89,12 @@ static void ane_sleep_complete(struct device *dev)
 {
 	struct ane_device *ane = dev_get_drvdata(dev);
 
-	guard(ane_engine)(ane);
+	guard(ane_owner)(ane);
 
 	ane->pm.suspended = false;
 }
 
-const struct dev_pm_ops ane_pm_ops = {
+const struct dev_pm_ops ane_sleep_pm_ops = {
 	.prepare = pm_sleep_ptr(ane_sleep_prepare),
 	.complete = pm_sleep_ptr(ane_sleep_complete),
 	SYSTEM_SLEEP_PM_OPS(pm_runtime_force_suspend, pm_runtime_force_resume)
@@ -112,7 +113,7 @@ static int ane_sleep_event(struct notifier_block *nb, unsigned long event, void 
 	case PM_POST_SUSPEND:
 	case PM_POST_HIBERNATION:
 	case PM_POST_RESTORE:
-		flush_work(&ane->recovery.revive_work);
+		flush_work(&ane->pm.reset_work);
 		ane_sleep_end(ane);
 		return NOTIFY_OK;
 	default:

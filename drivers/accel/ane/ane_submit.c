@@ -10,7 +10,10 @@
 #include "ane_client.h"
 #include "ane_device.h"
 #include "ane_gem.h"
+#include "ane_h13_check.h"
 #include "ane_job.h"
+#include "ane_queue.h"
+#include "ane_submit.h"
 
 static bool ane_submit_well_formed(const struct drm_ane_submit *args)
 {

@@ -23,7 +23,12 @@ struct ane_sync_out {
 
 static int ane_sync_read(const struct drm_ane_array *array, u32 index, struct drm_ane_sync *sync)
 {
-	return ane_array_read(array, index, sync, sizeof(*sync)) ?: sync->pad ? -EINVAL : 0;
+	int ret = ane_array_read(array, index, sync, sizeof(*sync));
+
+	if (ret)
+		return ret;
+
+	return sync->pad ? -EINVAL : 0;
 }
 
 static int ane_syncs_init_in(struct ane_syncs *syncs, struct drm_file *file,
@@ -38,8 +43,9 @@ static int ane_syncs_init_in(struct ane_syncs *syncs, struct drm_file *file,
 		struct drm_ane_sync sync;
 		int ret;
 
-		ret = ane_sync_read(array, syncs->in_count, &sync) ?:
-		      drm_syncobj_find_fence(file, sync.handle, sync.point, 0, &in->fence);
+		ret = ane_sync_read(array, syncs->in_count, &sync);
+		if (!ret)
+			ret = drm_syncobj_find_fence(file, sync.handle, sync.point, 0, &in->fence);
 		if (ret)
 			return ret;
 
@@ -85,13 +91,18 @@ static int ane_syncs_init_out(struct ane_syncs *syncs, struct drm_file *file,
 /* Even after an error, @syncs needs ane_syncs_fini(). */
 int ane_syncs_init(struct ane_syncs *syncs, struct drm_file *file, const struct drm_ane_run *args)
 {
+	int ret;
+
 	if (!args->in_syncs.count && !args->out_syncs.count)
 		return 0;
 	if (args->in_syncs.count > ANE_MAX_SYNCS || args->out_syncs.count > ANE_MAX_SYNCS)
 		return -E2BIG;
 
-	return ane_syncs_init_in(syncs, file, &args->in_syncs) ?:
-	       ane_syncs_init_out(syncs, file, &args->out_syncs);
+	ret = ane_syncs_init_in(syncs, file, &args->in_syncs);
+	if (ret)
+		return ret;
+
+	return ane_syncs_init_out(syncs, file, &args->out_syncs);
 }
 
 void ane_syncs_fini(struct ane_syncs *syncs)
@@ -119,8 +130,10 @@ int ane_syncs_wait(struct ane_syncs *syncs, struct drm_sched_job *job)
 
 	/* Leaving the inner loop early would leak the cursor's reference. */
 	for (u32 i = 0; i < syncs->in_count; i++) {
-		dma_fence_unwrap_for_each(fence, &cursor, syncs->in[i].fence)
-			ret = ret ?: drm_sched_job_add_dependency(job, dma_fence_get(fence));
+		dma_fence_unwrap_for_each(fence, &cursor, syncs->in[i].fence) {
+			if (!ret)
+				ret = drm_sched_job_add_dependency(job, dma_fence_get(fence));
+		}
 	}
 
 	return ret;

@@ -7,7 +7,8 @@
 #include <linux/sysfs.h>
 
 #include "ane_device.h"
-#include "ane_status.h"
+#include "ane_query.h"
+#include "ane_sysfs.h"
 
 static ssize_t ane_stats_show(struct device *dev, struct device_attribute *attr, char *buf)
 {
@@ -34,13 +35,15 @@ static ssize_t reset_store(struct device *dev, struct device_attribute *attr,
 			   const char *buf, size_t count)
 {
 	struct ane_device *ane = dev_get_drvdata(dev);
+	int ret;
 
 	if (!sysfs_streq(buf, "1"))
 		return -EINVAL;
 
-	guard(ane_engine)(ane);
+	scoped_guard(ane_owner, ane)
+		ret = ane_recovery_reset(ane);
 
-	return ane_recovery_reset(ane) ?: count;
+	return ret ? ret : count;
 }
 static DEVICE_ATTR_WO(reset);
 

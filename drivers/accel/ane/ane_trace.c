@@ -4,3 +4,14 @@
 #define CREATE_TRACE_POINTS
 #include "ane_trace.h"
 #endif
+
+/* Out of line, so that a register access is small enough to be inlined itself. */
+void ane_trace_reg_read(u32 reg, u32 value)
+{
+	trace_ane_reg_read(reg, value);
+}
+
+void ane_trace_reg_write(u32 reg, u32 value)
+{
+	trace_ane_reg_write(reg, value);
+}

@@ -7,6 +7,11 @@
 
 #include <linux/tracepoint.h>
 
+#ifndef TRACE_HEADER_MULTI_READ
+void ane_trace_reg_read(u32 reg, u32 value);
+void ane_trace_reg_write(u32 reg, u32 value);
+#endif
+
 TRACE_EVENT(ane_job_submit,
 	    TP_PROTO(u64 job, u64 client, u32 tasks, bool queued),
 	    TP_ARGS(job, client, tasks, queued),

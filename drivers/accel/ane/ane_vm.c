@@ -162,6 +162,8 @@ void ane_vm_commit(struct ane_vm *vm)
 /* The caller owns the engine and holds its power, and the space is attached. */
 void ane_vm_set_use(struct ane_vm *vm, enum ane_vm_use use)
 {
+	ane_pm_assert_owner(vm->ane);
+
 	if (vm == vm->ane->iommu.shared)
 		return;
 
@@ -192,6 +194,8 @@ int ane_vm_attach(struct ane_vm *vm)
 {
 	struct ane_iommu *iommu = &vm->ane->iommu;
 	int ret;
+
+	ane_pm_assert_owner(vm->ane);
 
 	if (likely(iommu->attached == vm))
 		return 0;

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 
 from ..steps import RigError, duration
-from . import cpp, kernel_c, scripts
+from . import cpp, kernel_c, layers, scripts
 from .files import Files
 
 LINTERS: dict[str, Callable[[Files], Iterable[str]]] = {
@@ -19,6 +19,8 @@ LINTERS: dict[str, Callable[[Files], Iterable[str]]] = {
     "sparse": kernel_c.sparse,
     "oldest-kernel": kernel_c.oldest_kernel,
     "small-pages": kernel_c.small_pages,
+    "driver-layers": layers.driver_layers,
+    "kconfig": layers.kconfig,
     "clang-tidy": cpp.clang_tidy,
 }
 

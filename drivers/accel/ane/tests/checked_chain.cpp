@@ -8,7 +8,9 @@ using u32 = uint32_t;
 using u64 = uint64_t;
 
 extern "C" {
-#include "../ane_chain.h"
+#include "../ane_h13_check.h"
+#include "../ane_h14_check.h"
+#include "../ane_h14_wipe.h"
 }
 
 RawChain::RawChain(const ane::Chain &chain)
