@@ -114,6 +114,10 @@ bool Job::execute(datapath::Engine &engine, std::span<const uint32_t> words,
 		hang(outcome.reason);
 		break;
 	case datapath::Status::Unsupported:
+		if (!machine_.settings().unmodelledHangs)
+			machine_.unmodelled(fmt::format("task {} of job {}: {}", task_,
+							machine_.counter(ANE_COUNTER_JOBS),
+							outcome.reason));
 		hang("the model can't execute it: " + outcome.reason);
 		break;
 	}

@@ -64,6 +64,12 @@ void Machine::note(const std::string &what)
 	notes_++;
 }
 
+void Machine::unmodelled(const std::string &what)
+{
+	log("not modelled: " + what);
+	host_.stop(host_.context, ANE_MODEL_EXIT_UNMODELLED);
+}
+
 void Machine::fail(const std::string &what)
 {
 	log("internal error: " + what);

@@ -56,6 +56,8 @@ public:
 	const std::string &lastHazard() const { return lastHazard_; }
 	/// Something that the user may want to know, but that is no fault of the driver.
 	void note(const std::string &what);
+	/// Ends the run, since whatever the model did next would be made up.
+	void unmodelled(const std::string &what);
 	/// A failure of the model itself, which always ends the run.
 	void fail(const std::string &what);
 

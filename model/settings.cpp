@@ -120,6 +120,8 @@ const std::vector<Option> &options()
 	static const std::vector<Option> all = {
 		{ "job_us", numberOrAuto(&S::jobUs, 0, hourUs) },
 		{ "hazards", choice(&S::warnOnly, "stop warn") },
+		{ "unmodelled", choice(&S::unmodelledHangs, "stop hang") },
+		{ "stray_writes", choice(&S::excuseStrays, "no_excuse excuse") },
 		{ "seed", number(&S::seed) },
 		{ "notes", number(&S::notes) },
 		{ "trace", text(&S::trace, "the name of a file"), Use::AtStart },

@@ -46,6 +46,8 @@ enum class CommandKind {
 struct Settings {
 	std::optional<uint32_t> jobUs;
 	bool warnOnly = false;
+	bool unmodelledHangs = false;
+	bool excuseStrays = false;
 	uint32_t seed = 0;
 	uint32_t notes = 50;
 	std::string trace;

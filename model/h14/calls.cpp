@@ -95,7 +95,7 @@ void Firmware::runTask(Job &job, const Call &call)
 	    job.execute(core_.datapath, call.sections->words(job.task()), call.bases))
 		job.nextTask();
 	if (job.dma().strayed())
-		strayWrites_ = excused_ = true;
+		strayWrites_ = true;
 }
 
 void Firmware::finishCall(Job &job)

@@ -50,9 +50,14 @@ void Firmware::guarded(Work work)
 	}
 }
 
+bool Firmware::wrecked() const
+{
+	return strayWrites_ && machine_.settings().excuseStrays;
+}
+
 void Firmware::report(const char *hazard, const std::string &what)
 {
-	if (excused_)
+	if (excused_ || wrecked())
 		machine_.note("after a stray write or an injected fault: " + what);
 	else
 		machine_.hazard(hazard, what);
@@ -263,7 +268,7 @@ uint64_t Firmware::gauge(ane_counter which)
 	case ANE_COUNTER_FIRMWARE_BUFFERS:
 		return buffersHeld_;
 	case ANE_COUNTER_FIRMWARE_LOST_PAGES:
-		return memory_.lostPages(!strayWrites_);
+		return memory_.lostPages(!wrecked());
 	default:
 		return 0;
 	}

@@ -80,6 +80,8 @@ private:
 	template <typename Work>
 	void guarded(Work work);
 	void report(const char *hazard, const std::string &what);
+	/// Whether a task may have overwritten our memory, and the test says that it meant to.
+	bool wrecked() const;
 	void checkImage();
 	void announce();
 	void wake();
@@ -130,9 +132,10 @@ private:
 	std::minstd_rand random_;
 	Phase phase_ = Phase::Starting;
 
-	/// The firmware misled the host, or a task wrote outside its buffers. From then on, a
-	/// broken protocol is no proof of a fault in the driver.
+	/// The firmware misled the host. From then on, a broken protocol is no proof of a fault in
+	/// the driver.
 	bool excused_ = false;
+	/// A task wrote outside its buffers.
 	bool strayWrites_ = false;
 	bool mayNap_ = false;
 	uint32_t heapSize_ = 0;

@@ -19,6 +19,8 @@ extern "C" {
 
 /* The emulator's exit status after a hazard. */
 #define ANE_MODEL_EXIT_HAZARD 86
+/* The same after a task that silicon may well run, but that the model can't. */
+#define ANE_MODEL_EXIT_UNMODELLED 87
 
 /* The GIC inputs that stand for the engine's and the DARTs' AIC inputs, on every SoC. */
 #define ANE_MODEL_SPI_ENGINE 200

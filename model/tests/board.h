@@ -9,6 +9,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 /// The tests drive the model through its C interface, and take every address and value from the
@@ -56,6 +57,8 @@ public:
 	const std::string &log() const { return log_; }
 	bool logged(const std::string &text) const { return log_.find(text) != std::string::npos; }
 	std::optional<int> exitStatus() const { return exitStatus_; }
+	/// For a test that means to stop the run for another reason than a hazard.
+	std::optional<int> takeExitStatus() { return std::exchange(exitStatus_, {}); }
 
 	/// The physical address of new zeroed pages.
 	uint64_t allocate(uint64_t size);

@@ -409,15 +409,30 @@ TEST(M1Abort, StopsTheQueueOrIsIgnoredButNeverClearsTheHang)
 	}
 }
 
-TEST(M1Datapath, WhatItCannotExecuteHangsAndIsNamed)
+reference::Workload withUnknownTaskType()
 {
-	M1Host host("t8103");
 	reference::Workload workload = reference::make(Generation::H13, "add");
 	ProgramParts parts(workload.program);
 
 	parts.chain.patch(0, Field::TaskType, 1);
 	workload.program = parts.assemble("pooling");
-	EXPECT_EQ(host.start().run(host.Host::load(workload)), "failed");
+	return workload;
+}
+
+TEST(M1Datapath, WhatItCannotExecuteStopsTheRunAndIsNamed)
+{
+	M1Host host("t8103", "hazards=warn");
+
+	host.start().run(host.Host::load(withUnknownTaskType()));
+	EXPECT_TRUE(host.logged("not modelled: task 0 of job 1: TaskType")) << host.log();
+	EXPECT_EQ(host.takeExitStatus(), ANE_MODEL_EXIT_UNMODELLED);
+}
+
+TEST(M1Datapath, WhatItCannotExecuteHangsIfTheTestAsks)
+{
+	M1Host host("t8103", "unmodelled=hang");
+
+	EXPECT_EQ(host.start().run(host.Host::load(withUnknownTaskType())), "failed");
 	EXPECT_TRUE(host.logged("TaskType")) << host.log();
 	EXPECT_FALSE(host.exitStatus());
 }

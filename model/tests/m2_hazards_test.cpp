@@ -40,7 +40,6 @@ using F18 = Booted;
 using F20 = Booted;
 using F22 = Booted;
 using M2Caching = Booted;
-using M2Isolation = Booted;
 
 TEST(F1, TheEngineNeedsEveryDomain)
 {
@@ -462,21 +461,42 @@ TEST_F(M2Caching, MappingsMustBeUncached)
 	EXPECT_EQ(host.takeHazards(), "CACHE");
 }
 
-TEST_F(M2Isolation, ATaskCanWreckTheFirmwareAndTheDriverIsNotBlamed)
+/// A task has overwritten a section of another program.
+class StrayWrite : public Booted
 {
-	Sectioned victim = host.prepare();
-	Chain chain(program.workload.program);
+protected:
+	void SetUp() override
+	{
+		Booted::SetUp();
+		victim.emplace(host.prepare());
+		Chain chain(program.workload.program);
 
-	chain.patch(0, Field::DstOffset,
-		    static_cast<uint32_t>(victim.sections[4].iova - program.output().iova));
-	std::ranges::copy(chain.bytes().subspan(16),
-			  host.ram(program.tasks.physical + 16, program.tasks.size).begin());
-	ASSERT_TRUE(host.install(victim) && host.install(program));
-	EXPECT_NE(host.run(program), "failed");
+		chain.patch(
+			0, Field::DstOffset,
+			static_cast<uint32_t>(victim->sections[4].iova - program.output().iova));
+		std::ranges::copy(
+			chain.bytes().subspan(16),
+			host.ram(program.tasks.physical + 16, program.tasks.size).begin());
+		ASSERT_TRUE(host.install(*victim) && host.install(program));
+		host.set("stray_writes=excuse");
+		ASSERT_NE(host.run(program), "failed");
+	}
 
-	EXPECT_EQ(host.run(victim), "failed");
+	std::optional<Sectioned> victim;
+};
+
+TEST_F(StrayWrite, WrecksTheFirmwareAndIsNoHazardWhileTheTestSaysSo)
+{
+	EXPECT_EQ(host.run(*victim), "failed");
 	EXPECT_TRUE(stalled());
 	EXPECT_FALSE(host.exitStatus());
+}
+
+TEST_F(StrayWrite, ExcusesNothingOnceThatTestIsOver)
+{
+	host.set("defaults=1");
+	EXPECT_EQ(host.run(*victim), "failed");
+	EXPECT_EQ(host.takeHazards(), "F22");
 }
 
 } // namespace

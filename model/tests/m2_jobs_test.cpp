@@ -51,7 +51,7 @@ TEST(M2Tasks, RandomOnesNeverStopTheModel)
 {
 	// What a driver must check: the zeros ahead of the task, its length and its events.
 	constexpr uint64_t checked = 0x1c;
-	M2Host host("t8112", "job_us=0;heap_bytes=0");
+	M2Host host("t8112", "job_us=0;heap_bytes=0;unmodelled=hang;stray_writes=excuse");
 	std::minstd_rand random(1);
 
 	ASSERT_TRUE(host.boot());

@@ -15,9 +15,9 @@ from .paths import BUILD, LOGS, shown
 from .socs import SOCS
 from .steps import printable, say
 
-HAZARD, KERNEL_WARNING, TIME_OUT, RIG_FAILURE = 121, 122, 124, 125
+HAZARD, KERNEL_WARNING, UNMODELLED, TIME_OUT, RIG_FAILURE = 121, 122, 123, 124, 125
 # QEMU's status when the model stops the run; see model/include/ane_model.h.
-MODEL_STOP = 86
+MODEL_STOP, MODEL_GAP = 86, 87
 SHOWN_LINES = 150
 
 
@@ -65,6 +65,8 @@ def _judge(options: Options, machine: Machine, outcome: Outcome) -> int:
     lines = kernellog.messages(log)[-20:]
     if outcome.qemu_status == MODEL_STOP:
         status, reason = HAZARD, "the model stopped the run at a hazard"
+    elif outcome.qemu_status == MODEL_GAP:
+        status, reason = UNMODELLED, "the model stopped the run at a task that it can't execute"
     elif fault := _kernel_faults(options, machine, log):
         status, (reason, lines) = KERNEL_WARNING, fault
     elif outcome.timed_out:
