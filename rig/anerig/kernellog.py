@@ -24,10 +24,15 @@ EXPECTED = re.compile("|".join((
     r"Setting dangerous option (firmware_sha256|bringup) - tainting kernel",
     # An injected allocation failure that strikes kmemleak, which copes.
     r"^kmemleak: Cannot allocate a scan area",
+    # Says only that there were more of the messages before it.
+    r"^ane_\w+: \d+ callbacks suppressed$",
     # A busy host.
     r"^hrtimer: interrupt took", r"^sched: (RT throttling|DL replenish)",
     r"^workqueue: \w+ hogged CPU", r"^clocksource: Long readout interval",
 )))
+
+# What a test writes to /dev/kmsg, before the messages that it causes and after them.
+ANNOUNCEMENT = re.compile(r"ane-test: (?:expect (.+)|over)")
 
 TAINTS = {1 << 4: "a machine check", 1 << 5: "a bad page or a KASAN report", 1 << 7: "an oops",
           1 << 9: "a warning", 1 << 14: "a soft lockup"}
@@ -51,8 +56,15 @@ def leak_notices(log: str) -> list[str]:
 
 
 def noise(log: str, allowed: Sequence[re.Pattern[str]]) -> list[str]:
-    return [text for text in messages(log, WARNING_LEVEL)
-            if not any(pattern.search(text) for pattern in (EXPECTED, *allowed))]
+    found: list[str] = []
+    announced: list[re.Pattern[str]] = []
+    for line in filter(None, map(LINE.match, log.splitlines())):
+        if int(line[1]) <= WARNING_LEVEL:
+            if not any(pattern.search(line[2]) for pattern in (EXPECTED, *allowed, *announced)):
+                found.append(line[2])
+        elif word := ANNOUNCEMENT.fullmatch(line[2]):
+            announced = [*announced, re.compile(word[1])] if word[1] else []
+    return found
 
 
 def taints(mask: int) -> list[str]:

@@ -96,6 +96,18 @@ def test_kernel_messages_are_sorted(line, splat, noise):
     assert (bool(kernellog.splats(line)), bool(kernellog.noise(line, []))) == (splat, noise)
 
 
+def test_message_is_allowed_only_within_the_test_that_announces_it():
+    log = "\n".join([
+        "<3>[ 1.0] ane: wedged early",
+        "<12>[ 2.0] ane-test: expect wedged",
+        "<12>[ 2.0] ane-test: expect stuck",
+        "<3>[ 3.0] ane: wedged", "<3>[ 3.1] ane: stuck", "<3>[ 3.2] ane: something else",
+        "<12>[ 4.0] ane-test: over",
+        "<3>[ 5.0] ane: wedged late"])
+    assert kernellog.noise(log, []) == [
+        "ane: wedged early", "ane: something else", "ane: wedged late"]
+
+
 @pytest.mark.parametrize("got, expected, tolerance, right", [
     (1.0, 1.0, (0, 0), True),
     (1.001, 1.0, (0, 0), False),

@@ -143,6 +143,7 @@ TEST_P(WithoutRestart, WedgesCleanlyAndKeepsItsMemory)
 	const driver::Uevents uevents;
 
 	expectPermanentWedge();
+	expectKernelMessage("the engine is wedged: restart is turned off");
 	provoke();
 	EXPECT_NE(uevents.waitFor("WEDGED"), "");
 	EXPECT_EQ(driver::takeCoredump().text("recovery"), "wedged");

@@ -29,6 +29,14 @@ private:
 	Status wanted_;
 };
 
+bool announced = false;
+
+/// At warning level, since the rig reads the console.
+void announce(const std::string &text)
+{
+	writeFile("/dev/kmsg", "<4>ane-test: " + text + "\n");
+}
+
 const char *whyNot(Need what)
 {
 	switch (what) {
@@ -99,6 +107,13 @@ bool isM1()
 	return generation() == Generation::H13;
 }
 
+void expectKernelMessage(const std::string &pattern)
+{
+	announced = !whyNot(Need::Model);
+	if (announced)
+		announce("expect " + pattern);
+}
+
 Status runToDeadline(Job &job)
 {
 	job.id();
@@ -150,6 +165,8 @@ DeviceTest::~DeviceTest()
 {
 	try {
 		checkAftermath();
+		if (std::exchange(announced, false))
+			announce("over");
 	} catch (const std::exception &error) {
 		ADD_FAILURE() << "after the test: " << error.what();
 	}

@@ -53,6 +53,10 @@ void need(Need what);
 
 bool isM1();
 
+/// Tells the rig that this test makes the kernel log a warning or an error that matches the
+/// regular expression. Any other fails the suite.
+void expectKernelMessage(const std::string &pattern);
+
 /// Long enough for nothing but a job that never ends.
 constexpr unsigned hangMs = 30;
 /// Runs a job that is meant to hang, with the short deadline.

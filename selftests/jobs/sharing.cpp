@@ -2,9 +2,12 @@
 // dma-bufs and their implicit fences.
 #include "harness/fixture.h"
 
+#include "support/footprint.h"
+
 #include <algorithm>
 #include <linux/dma-buf.h>
 #include <poll.h>
+#include <unistd.h>
 
 namespace ane::test
 {
@@ -100,6 +103,39 @@ TEST_F(Sharing, UdmabufServesAsInputAndOutput)
 	job.setOutput(Buffer(client, out.dmaBuf()));
 	expectRightByEveryCall();
 	EXPECT_TRUE(std::ranges::equal(out.bytes(), job.output().bytes()));
+}
+
+uint64_t physicalAddress(std::span<std::byte> bytes)
+{
+	constexpr uint64_t frameMask = (1ULL << 55) - 1;
+	uint64_t entry = 0;
+
+	bytes[0] = {};
+	Status::of(pread(Fd::open("/proc/self/pagemap", O_RDONLY).get(), &entry, sizeof(entry),
+			 static_cast<off_t>(addressOf(bytes.data()) / pageSize * sizeof(entry))))
+		.require("reading the page map");
+	return (entry & frameMask) * pageSize;
+}
+
+/// All of a Mac's memory is up there. The rig's starts lower, and is handed out from the bottom.
+TEST_F(Sharing, UdmabufMayLieAboveFourGiB)
+{
+	need(Need::Udmabuf);
+	need(Need::Root);
+	constexpr off_t step = 256 * MiB;
+	const Fd ballast(memfd_create("ballast", MFD_CLOEXEC), "memfd_create");
+
+	if (meminfo("MemTotal") < 4096 * MiB)
+		skip("needs 4 GiB of memory");
+	std::vector<Udmabuf> tried;
+	for (off_t filled = 0; physicalAddress(tried.emplace_back(size).bytes()) < 4096 * MiB;
+	     filled += step) {
+		ASSERT_LT(filled, 14 * step) << "every page is low";
+		Status::of(fallocate(ballast.get(), 0, filled, step)).require("fallocate");
+	}
+
+	job.setOutput(Buffer(client, tried.back().dmaBuf()));
+	expectRightByEveryCall();
 }
 
 TEST_F(Sharing, EveryPageOfAnImportIsInItsPlace)

@@ -148,15 +148,20 @@ TEST_F(Isolation, TaskCannotReachABufferThatItsClientHasFreed)
 
 TEST_F(Isolation, PageAfterABufferIsZeroedAndPrivate)
 {
-	Peer other(aimed(Port::Destination, add.output().size()));
-	Job reader(client, aimed(Port::Source1, add.input().size()));
+	const auto sumOfPageAfterInput = [&](const Client &owner) {
+		Job reader(owner, aimed(Port::Source1, add.input().size()));
 
-	other.job.run();
-	reader.prepare();
-	fill(reader.input(0).bytes(), 0);
-	fill(reader.input(1).bytes(), 0);
-	ASSERT_THAT(client.run(reader.runRequest()), Succeeds());
-	EXPECT_TRUE(isFilled(reader.output().bytes().first(2), 0));
+		fill(reader.output().bytes(), Job::pattern);
+		owner.run(reader.runRequest()).require("reading the page");
+		return std::array{ reader.output().bytes()[0], reader.output().bytes()[1] };
+	};
+	const std::array<std::byte, 2> zero{};
+	Peer other(aimed(Port::Destination, add.output().size()));
+
+	fill(other.job.input().bytes(), secret);
+	ASSERT_THAT(other.client.run(other.job.runRequest()), Succeeds());
+	ASSERT_NE(sumOfPageAfterInput(other.client), zero) << "the write missed the page";
+	EXPECT_EQ(sumOfPageAfterInput(client), zero);
 }
 
 using Rewriting = BareFixture<Need::M1, Need::Disruptive>;

@@ -162,12 +162,16 @@ TEST_F(MidJob, UnbindingLetsTheRunningJobFinishAndFailsTheRest)
 	const Fence last = other.job.start();
 	Background unbinding(driver::unbind);
 	waitUntil("calls fail", [&] { return peer.client.destroy(0).error == ENODEV; });
-	unbinding.waitUntilBlockedIn(SYS_write);
+	waitUntil("removal waits for the engine", [&] {
+		return readFile(unbinding.folder() + "stack").find("ane_pm_own+") !=
+		       std::string::npos;
+	});
 	model.releaseAll();
 	ASSERT_THAT(unbinding.wait(), Succeeds());
 	EXPECT_THAT(job.finish(running), MatchesReference());
-	EXPECT_THAT(next.wait(), AnyOf(Succeeds(), FailsWith(ENODEV)));
-	EXPECT_THAT(last.wait(), AnyOf(Succeeds(), FailsWith(ENODEV)));
+	EXPECT_THAT(next.wait(), FailsWith(ENODEV));
+	EXPECT_THAT(last.wait(), FailsWith(ENODEV));
+	EXPECT_TRUE(other.job.untouched());
 	ASSERT_THAT(driver::bind(), Succeeds());
 	EXPECT_THAT(Peer().job.run(), MatchesReference());
 }

@@ -40,7 +40,10 @@ TEST_F(Recovery, JobAfterAFaultGivesTheRightAnswer)
 	EXPECT_THAT(add.run(), MatchesReference());
 	EXPECT_EQ(client.state().timeouts, before.timeouts);
 	EXPECT_EQ(client.state().faults, before.faults + 1);
-	EXPECT_GE(client.state().recoveries, before.recoveries + isM1());
+	// The model's M2 finishes a call that faults, and then needs no restart. Silicon may not.
+	if (isM1() || Model::present()) {
+		EXPECT_EQ(client.state().recoveries, before.recoveries + isM1());
+	}
 }
 
 TEST_F(Recovery, SubmitGivesTheSameErrors)

@@ -15,8 +15,10 @@ class Wedge : public Fixture<Need::Model, Need::Stoppable>
 protected:
 	void block() const
 	{
+		expectKernelMessage("the engine is wedged: its power stayed on");
 		if (!driver::canCyclePower())
 			return;
+		expectKernelMessage("Failed to reach power state 0x0 ");
 		if (isM1())
 			model.set("stick_on=ane_sys_cpu+ane_set1");
 		else
@@ -158,6 +160,7 @@ TEST_F(Wedge, FollowsAPowerCycleThatLeavesTheHang)
 {
 	need(Need::M1);
 	need(Need::Recovery);
+	expectKernelMessage("the engine is wedged: it did not come back");
 	model.set("retain_hang=1;hang_jobs=1");
 	EXPECT_THAT(runToDeadline(add), FailsWith(ETIMEDOUT));
 	EXPECT_THAT(add.run(), FailsWith(ECANCELED));
@@ -169,6 +172,8 @@ TEST_F(Wedge, FollowsAPowerCycleThatLeavesThePowerOff)
 {
 	need(Need::Recovery);
 	ASSERT_THAT(add.run(), MatchesReference());
+	expectKernelMessage("the engine is wedged: it did not come back");
+	expectKernelMessage("PS ane_set2: Failed to reach power state 0xf ");
 	model.set("stick_off=ane_set2;hang_jobs=1");
 	EXPECT_THAT(runToDeadline(add), FailsWith(ETIMEDOUT));
 	EXPECT_THAT(add.run(), Not(Succeeds()));
@@ -180,6 +185,7 @@ TEST_F(Wedge, OutlastsUnbinding)
 {
 	need(Need::M1);
 	wedge(add);
+	expectKernelMessage("the engine (is still|was left) wedged");
 	ASSERT_THAT(driver::unbind(), Succeeds());
 	ASSERT_THAT(driver::bind(), Succeeds());
 	Peer later;
@@ -197,6 +203,7 @@ TEST_F(StuckOff, DomainFailsJobsUntilItComesBack)
 	add.id();
 	driver::powerOff();
 	waitUntil("the power is off", [&] { return !model.count(ANE_COUNTER_POWERED); });
+	expectKernelMessage("PS ane_set2: Failed to reach power state 0xf ");
 	model.set("stick_off=ane_set2");
 	EXPECT_THAT(add.run(), FailsWith(EIO));
 	EXPECT_THAT(client.allocate(pageSize), Succeeds());

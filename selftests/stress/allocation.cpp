@@ -166,6 +166,8 @@ protected:
 	{
 		if (!exists("/sys/kernel/debug/failslab"))
 			skip("needs a kernel with fault injection");
+		// The failure can strike a page fault of the test's own.
+		expectKernelMessage("Huh VM_FAULT_OOM");
 	}
 
 	/// Repeats @p scenario, failing a later step each time, until its call gets through. The
@@ -212,6 +214,7 @@ TEST_F(Allocation, Open)
 {
 	const std::string node = driver::node();
 
+	expectKernelMessage("debugfs: .*out of free dentries");
 	sweep([&](const Armed &armed) {
 		int fd = -1;
 
@@ -376,15 +379,28 @@ TEST_F(Allocation, Probe)
 	const Spared core("drm_sysfs_minor_alloc");
 	const UnboundFootprint unbound;
 
+	// The driver core, DRM, genpd and debugfs each report a failure in their own words.
+	expectKernelMessage(R"([Ee]rror:? -[0-9]|[Ff]ail|\*ERROR\* Cannot|out of free dentries)");
 	sweep(
 		[&](const Armed &armed) {
 			if (driver::bound())
 				driver::unbind().require("unbind");
-			// The driver core has errors of its own for some failures.
-			armed([&] {
-				const bool failed = write(bind.get(), name.data(), name.size()) < 0;
-				return Status{ failed ? ENOMEM : 0 };
+			const Status status = armed([&] {
+				const Status written =
+					Status::of(write(bind.get(), name.data(), name.size()));
+
+				// Some of the core's functions don't say why they failed.
+				return written.error == ENODEV || written.error == EINVAL
+					       ? Status{ ENOMEM }
+					       : written;
 			});
+
+			// Either the driver is there and works, or it left nothing behind.
+			EXPECT_EQ(driver::bound(), status.ok());
+			EXPECT_EQ(glob(driver::folder() + "/accel/accel*").size(), status.ok());
+			if (status.ok()) {
+				EXPECT_THAT(Peer().job.run(), MatchesReference());
+			}
 		},
 		stride);
 	unbound.expectNoGrowth();

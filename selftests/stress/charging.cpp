@@ -152,6 +152,9 @@ TEST_F(Cgroup, OomKillerTakesTheClientThatHoardsBuffersAndNoBystander)
 {
 	const Event full;
 
+	expectKernelMessage("invoked oom-killer|^Memory cgroup out of memory: Killed");
+	// The stack of the process that invoked it.
+	expectKernelMessage(R"(^(CPU|Tainted|Hardware name|Call trace):|^ \S+\+0x)");
 	writeFile(group + "memory.max", "64M");
 	tryWrite(group + "memory.swap.max", "0");
 	Child hoarder([&] {

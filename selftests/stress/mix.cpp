@@ -248,8 +248,8 @@ TEST_F(Mix, EightProcessesRunClean)
 	constexpr uint64_t soakMs = 600'000;
 	const unsigned steps = scaled(12, 300);
 
-	// The first import gives the DMA API's address space a page table, which it keeps.
-	Buffer(Client(), Udmabuf(pageSize).dmaBuf()).free();
+	// A garbled call can be a valid one, with a task that nobody has decoded.
+	model.set("unmodelled=hang");
 	const Footprint before = Footprint::now();
 	const uint64_t end = nowMs() + scaled(0, soakMs);
 	const uint64_t jobs = driver::state().jobs;

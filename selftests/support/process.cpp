@@ -39,9 +39,14 @@ bool Background::done() const
 	return state_->result.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
 }
 
+std::string Background::folder() const
+{
+	return "/proc/self/task/" + std::to_string(state_->thread) + "/";
+}
+
 void Background::waitUntilBlockedIn(long systemCall) const
 {
-	const std::string path = "/proc/self/task/" + std::to_string(state_->thread) + "/syscall";
+	const std::string path = folder() + "syscall";
 
 	waitUntil("the thread blocks", [&] {
 		try {

@@ -21,6 +21,8 @@ public:
 	bool done() const;
 	/// Returns once the thread sleeps in the system call with this number, or has ended.
 	void waitUntilBlockedIn(long systemCall) const;
+	/// Its folder in /proc.
+	std::string folder() const;
 	/// Sends the thread a signal, whose handler does nothing and asks for no restart.
 	void interrupt() const;
 	/// Waits for the result. Throws what the call threw.
