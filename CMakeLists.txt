@@ -15,8 +15,12 @@ include(GNUInstallDirs)
 include(Conventions)
 include(Fuzz)
 include(InstallLink)
+include(Libraries)
 
+add_subdirectory(lib/base)
+add_subdirectory(lib/isa)
 add_subdirectory(lib/program)
+add_subdirectory(lib/reference)
 add_subdirectory(lib/datapath)
 
 add_subdirectory(drivers/accel/ane/tests)

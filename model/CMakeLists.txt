@@ -3,8 +3,8 @@ find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 
 # What the firmware's stand-in shares with the tool that writes its synthetic images.
 add_library(ane_model_image STATIC soc.cpp h14/image.cpp)
-target_include_directories(ane_model_image PUBLIC . ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(ane_model_image PRIVATE fmt::fmt)
+target_include_directories(ane_model_image PUBLIC .)
+target_link_libraries(ane_model_image PUBLIC ane_base PRIVATE fmt::fmt)
 
 add_library(ane_model SHARED
 	chip.cpp

@@ -3,7 +3,7 @@
 
 #include "dart.h"
 
-#include <ane/datapath.h>
+#include <ane/engine.h>
 
 namespace ane::model
 {

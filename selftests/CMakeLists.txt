@@ -21,7 +21,7 @@ add_library(ane_test_support STATIC
 target_include_directories(ane_test_support PUBLIC
 	. ${PROJECT_SOURCE_DIR}/include/uapi ${PROJECT_SOURCE_DIR}/model/include)
 target_include_directories(ane_test_support SYSTEM PUBLIC ${LIBDRM_INCLUDE_DIRS})
-target_link_libraries(ane_test_support PUBLIC ane_program)
+target_link_libraries(ane_test_support PUBLIC ane_reference)
 
 add_library(ane_test_harness OBJECT harness/fixture.cpp harness/main.cpp)
 target_link_libraries(ane_test_harness PUBLIC ane_test_support GTest::gmock)

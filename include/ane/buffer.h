@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #pragma once
 
+#include <ane/export.h>
 #include <ane/unique_fd.h>
 
 #include <cstddef>
@@ -16,37 +17,37 @@ namespace ane
 class Buffer
 {
 public:
-	uint64_t size() const;
+	ANE_EXPORT uint64_t size() const;
 
 	/// False for a dma-buf that was shared read-only.
-	bool writable() const;
+	ANE_EXPORT bool writable() const;
 
 	/// The memory itself, once the jobs that were started on it have ended. If any of it holds
 	/// no result, throws the error of the run that was to write it.
-	std::span<std::byte> bytes() const;
+	ANE_EXPORT std::span<std::byte> bytes() const;
 
 	/// The same, but waits for nothing and checks nothing.
-	std::span<std::byte> uncheckedBytes() const;
+	ANE_EXPORT std::span<std::byte> uncheckedBytes() const;
 
 	/// Says that the caller has replaced these bytes through a pointer. Only bytes that held no
 	/// result need this.
-	void markWritten(uint64_t offset, uint64_t count) const;
+	ANE_EXPORT void markWritten(uint64_t offset, uint64_t count) const;
 
 	/// A dma-buf for another device or process. A simulated device gives a memory file, which
 	/// another simulated device can import.
-	UniqueFd exportDmaBuf() const;
+	ANE_EXPORT UniqueFd exportDmaBuf() const;
 
 	/// For ioctls of your own on Device::fd(). Both are 0 on a simulated device.
-	uint32_t handle() const;
-	uint64_t mapOffset() const;
+	ANE_EXPORT uint32_t handle() const;
+	ANE_EXPORT uint64_t mapOffset() const;
 
 	bool operator==(const Buffer &) const = default;
 
+private:
+	friend struct Handles;
 	class Impl;
 	explicit Buffer(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
-	Impl &impl() const { return *impl_; }
 
-private:
 	std::shared_ptr<Impl> impl_;
 };
 

@@ -1,94 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
+// The engine in software, with the programs and tensors that it runs on.
 #pragma once
 
+#include <ane/engine.h>
 #include <ane/task.h>
 
-/// The engine in software. It executes register values, and knows nothing of queues or DARTs.
 namespace ane::datapath
 {
 
-/// Silicon has a DMA unit for each of these, and a third for writes.
-enum class Stream {
-	Source,
-	/// Weights, biases and lookup tables.
-	Coefficients,
-};
-
-/// An access may have any length and cross pages. Returning false is a fault, and ends the task.
-/// An exception passes through the engine and leaves it usable.
-class Memory
-{
-public:
-	virtual ~Memory() = default;
-	virtual bool read(Stream stream, uint64_t address, std::span<std::byte> into) = 0;
-	virtual bool write(uint64_t address, std::span<const std::byte> from) = 0;
-};
-
-enum class Status {
-	Done,
-	/// Memory refused an access. Earlier writes of the task have been made.
-	Fault,
-	/// Silicon is known or expected to hang: a malformed task, or an impossible value.
-	Hang,
-	/// Silicon may well run this, but what it would do is not known, or the task is beyond the
-	/// limits below.
-	Unsupported,
-};
-
-struct Outcome {
-	Status status = Status::Done;
-	/// Names the field and its value, or the access. Empty when done.
-	std::string reason;
-};
-
-/// What one task may ask for.
-namespace limits
-{
-/// Elements in a source or in the result, and weights.
-constexpr uint64_t elements = 1ULL << 26;
-/// Multiplications in a convolution.
-constexpr uint64_t products = 1ULL << 32;
-} // namespace limits
-
-/// Base addresses that a task can select.
-constexpr size_t h13Tiles = 32;
-constexpr size_t h14Slots = 61;
-
-class Engine
-{
-public:
-	explicit Engine(Generation generation);
-	Engine(Engine &&other) noexcept;
-	Engine &operator=(Engine &&other) noexcept;
-	~Engine();
-
-	Generation generation() const;
-
-	/// Executes one task, given all of its words and nothing more. The links in its header are
-	/// the caller's to follow. Addresses are @p bases[tile] plus offsets, in 64 bits; a tile
-	/// beyond @p bases has base 0. Any words at all are safe to pass.
-	Outcome execute(std::span<const uint32_t> words, std::span<const uint64_t> bases,
-			Memory &memory);
-
-	/// Forgets the registers and the L2, which otherwise outlive tasks and jobs.
-	void reset();
-
-	/// Executes a whole program. @p tiles holds each buffer at its tile's number; entry 1 is
-	/// the constants and entry 0 is not used. Throws, naming the program, the task and the
-	/// cause: EIO for an access outside the buffers, ETIMEDOUT where silicon would hang,
-	/// EOPNOTSUPP for what is not modelled, and ENOEXEC for the other generation.
-	void run(const Program &program, std::span<const std::span<std::byte>> tiles);
-	/// The same without going back to the program's file. Messages begin with @p name.
-	void run(const Chain &chain, const std::string &name,
-		 std::span<const std::span<std::byte>> tiles);
-
-private:
-	struct State;
-	std::unique_ptr<State> state_;
-};
-
 /// Runs a program on a fresh engine with buffers of its own, from dense inputs to dense outputs.
-std::vector<Array> simulate(const Program &program, std::span<const Array> inputs,
-			    Values values = Values::Checked);
+ANE_EXPORT std::vector<Array> simulate(const Program &program, std::span<const Array> inputs,
+				       Values values = Values::Checked);
 
 } // namespace ane::datapath

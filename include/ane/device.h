@@ -24,7 +24,7 @@ struct DeviceInfo {
 };
 
 /// Such as "M1 Max (T6001)" or "simulated M2 (H14)".
-std::string toString(const DeviceInfo &info);
+ANE_EXPORT std::string toString(const DeviceInfo &info);
 
 /// See struct drm_ane_limits. "One file" there is one Device and its copies. A simulated device
 /// has 0 for each limit that it does not enforce.
@@ -75,47 +75,48 @@ class Device
 public:
 	/// Opens an engine, counting from 0: ENODEV if there is none, EACCES without permission.
 	/// If the environment sets ANE_SIM to 1, m1 or m2, gives a simulated device instead.
-	static Device open(unsigned index = 0);
+	ANE_EXPORT static Device open(unsigned index = 0);
 
 	/// Opens this node, whatever the environment says.
-	static Device openNode(const std::string &path);
+	ANE_EXPORT static Device openNode(const std::string &path);
 
 	/// A device that computes on the CPU, on any machine. Given a generation, it refuses the
 	/// other's programs as a real one does.
-	static Device simulate(std::optional<Generation> generation = {});
+	ANE_EXPORT static Device simulate(std::optional<Generation> generation = {});
 
 	/// The engines' nodes, including those that the caller may not open.
-	static std::vector<std::string> nodes();
+	ANE_EXPORT static std::vector<std::string> nodes();
 
-	const DeviceInfo &info() const;
-	const Limits &limits() const;
-	DeviceState state() const;
+	ANE_EXPORT const DeviceInfo &info() const;
+	ANE_EXPORT const Limits &limits() const;
+	ANE_EXPORT DeviceState state() const;
 
 	/// Zeroed memory.
-	Buffer allocate(uint64_t size) const;
+	ANE_EXPORT Buffer allocate(uint64_t size) const;
 
 	/// These two leave the descriptor to the caller.
-	Buffer importDmaBuf(int fd) const;
-	Fence importSyncFile(int fd) const;
+	ANE_EXPORT Buffer importDmaBuf(int fd) const;
+	ANE_EXPORT Fence importSyncFile(int fd) const;
 
 	/// Reads the constants from the file straight into the device's memory, and makes a buffer
 	/// for each tensor. A task that is certain to reach past its buffer is ERANGE. On the M1
 	/// family, a program whose reach can't be told gets a file of its own, and the handles of
 	/// its buffers are not those of fd().
-	Network load(const Program &program, Interface interface = Interface::Run) const;
+	ANE_EXPORT Network load(const Program &program, Interface interface = Interface::Run) const;
 
 	/// The same with constants that the caller keeps in a buffer, to share them or to change
 	/// them between runs. @p offset is a multiple of 16, or on the M2 family of 16384.
-	Network load(const Program &program, const Buffer &constants, uint64_t offset = 0) const;
+	ANE_EXPORT Network load(const Program &program, const Buffer &constants,
+				uint64_t offset = 0) const;
 
 	/// The DRM file, for ioctls of your own. -1 for a simulated device.
-	int fd() const;
-
-	class Impl;
-	explicit Device(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
-	Impl &impl() const { return *impl_; }
+	ANE_EXPORT int fd() const;
 
 private:
+	friend struct Handles;
+	class Impl;
+	explicit Device(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
+
 	std::shared_ptr<Impl> impl_;
 };
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #pragma once
 
+#include <ane/export.h>
+
 #include <stdexcept>
 #include <string>
 
@@ -8,7 +10,7 @@ namespace ane
 {
 
 /// The one exception type. Its message says what was wrong, where, and what to do.
-class Error : public std::runtime_error
+class ANE_EXPORT Error : public std::runtime_error
 {
 public:
 	Error(int code, const std::string &message) : std::runtime_error(message), code_(code) {}

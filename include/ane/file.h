@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #pragma once
 
+#include <ane/export.h>
+
 #include <cstddef>
 #include <span>
 #include <string>
@@ -13,17 +15,17 @@ namespace ane
 class OutputFile
 {
 public:
-	explicit OutputFile(const std::string &path);
-	OutputFile(OutputFile &&other) noexcept;
+	ANE_EXPORT explicit OutputFile(const std::string &path);
+	ANE_EXPORT OutputFile(OutputFile &&other) noexcept;
 	OutputFile(const OutputFile &) = delete;
 	OutputFile &operator=(const OutputFile &) = delete;
 	OutputFile &operator=(OutputFile &&) = delete;
-	~OutputFile();
+	ANE_EXPORT ~OutputFile();
 
-	void write(std::span<const std::byte> bytes);
-	void commit();
+	ANE_EXPORT void write(std::span<const std::byte> bytes);
+	ANE_EXPORT void commit();
 	/// Replaces none of the files until all of them are on the disk.
-	static void commit(std::span<OutputFile> files);
+	ANE_EXPORT static void commit(std::span<OutputFile> files);
 
 private:
 	void store();

@@ -24,7 +24,7 @@ struct TaskSummary {
 	std::string destination;
 };
 
-std::vector<TaskSummary> summarizeTasks(const Program &program);
+ANE_EXPORT std::vector<TaskSummary> summarizeTasks(const Program &program);
 
 struct FieldValue {
 	/// Such as "Cin" or "CoeffSize[3]". Set bits that have no name are gathered as "unknown".
@@ -53,10 +53,10 @@ struct Disassembly {
 };
 
 /// Takes any words at all, such as Chain::words() or those of a crash dump.
-Disassembly disassemble(Generation generation, std::span<const uint32_t> words);
+ANE_EXPORT Disassembly disassemble(Generation generation, std::span<const uint32_t> words);
 
 /// One line, such as "common      0x0000c = 0x00000040  Cin=64".
-std::string toString(const DecodedWord &word);
+ANE_EXPORT std::string toString(const DecodedWord &word);
 
 /// A task that reaches past a buffer, or names one that the program does not have.
 struct Overreach {
@@ -73,7 +73,7 @@ struct Overreach {
 
 /// A diagnosis and not a safeguard: it includes accesses that may never happen, and features that
 /// are not understood may reach elsewhere.
-std::vector<Overreach> checkExtents(const Program &program);
+ANE_EXPORT std::vector<Overreach> checkExtents(const Program &program);
 
 /// What can be said for sure about the memory that a program touches.
 struct Reach {
@@ -84,8 +84,8 @@ struct Reach {
 	bool understood = false;
 };
 
-Reach judgeReach(const Program &program);
+ANE_EXPORT Reach judgeReach(const Program &program);
 /// The same for a caller that already has the program's chain.
-Reach judgeReach(const Program &program, const Chain &chain);
+ANE_EXPORT Reach judgeReach(const Program &program, const Chain &chain);
 
 } // namespace ane

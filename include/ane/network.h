@@ -27,11 +27,11 @@ public:
 	/// Takes exactly shape().elements() dense values, once the jobs that were started on the
 	/// same bytes have ended. Floats are rounded to nearest. A write that is refused changes
 	/// nothing.
-	void write(std::span<const Half> values);
-	void write(std::span<const float> values);
-	void write(const Array &array);
+	ANE_EXPORT void write(std::span<const Half> values);
+	ANE_EXPORT void write(std::span<const float> values);
+	ANE_EXPORT void write(const Array &array);
 	/// With Values::Raw, a NaN goes in too.
-	void write(std::span<const Half> values, Values mode);
+	ANE_EXPORT void write(std::span<const Half> values, Values mode);
 
 	/// Integers of any type. One that float16 would change is refused.
 	template <std::ranges::common_range Integers>
@@ -42,8 +42,8 @@ public:
 	}
 
 	/// Gives dense values, once the jobs that were started to write them have ended.
-	void read(std::span<Half> values) const;
-	void read(std::span<float> values) const;
+	ANE_EXPORT void read(std::span<Half> values) const;
+	ANE_EXPORT void read(std::span<float> values) const;
 	Array readArray() const { return { shape(), read<Half>() }; }
 
 	template <typename T>
@@ -56,25 +56,25 @@ public:
 
 	/// The tile().size bytes that the engine sees, laid out as layout() says. Waits and throws
 	/// as read() does, and for an input also waits as write() does. Ask again after each run.
-	std::span<std::byte> bytes() const;
+	ANE_EXPORT std::span<std::byte> bytes() const;
 
 	/// Says that the caller has replaced the tensor through a pointer. Only one that held no
 	/// result needs this.
-	void markWritten();
+	ANE_EXPORT void markWritten();
 
 	/// From now on the tensor holds no result, for this reason.
-	void markFailed(const Error &reason);
+	ANE_EXPORT void markFailed(const Error &reason);
 
 	const Buffer &buffer() const { return buffer_; }
 	uint64_t offset() const { return offset_; }
 
 	/// Later runs use @p buffer in place of the present one. Another Device's is imported as a
 	/// dma-buf. @p offset is a multiple of 64, or on the M2 family of 16384.
-	void bind(const Buffer &buffer, uint64_t offset = 0);
+	ANE_EXPORT void bind(const Buffer &buffer, uint64_t offset = 0);
 
 	/// Shares the memory of @p other, which has the same layout: one network's output becomes
 	/// another's input with no copy.
-	void bind(const Tensor &other);
+	ANE_EXPORT void bind(const Tensor &other);
 
 	Tensor(Tensor &&) = default;
 	Tensor(const Tensor &) = delete;
@@ -95,7 +95,7 @@ private:
 	void packFrom(std::span<const T> values, Mode... mode);
 	template <typename T>
 	void unpackTo(std::span<T> values) const;
-	void writeExactly(std::span<const double> integers);
+	ANE_EXPORT void writeExactly(std::span<const double> integers);
 
 	const Program *program_;
 	const Tile *tile_;
@@ -117,36 +117,37 @@ struct RunOptions {
 class Network
 {
 public:
-	Network(Network &&other) noexcept;
-	Network &operator=(Network &&other) noexcept;
-	~Network();
+	ANE_EXPORT Network(Network &&other) noexcept;
+	ANE_EXPORT Network &operator=(Network &&other) noexcept;
+	ANE_EXPORT ~Network();
 
-	const Program &program() const;
+	ANE_EXPORT const Program &program() const;
 
 	/// In the order of Program::inputs() and outputs(). They stay valid if the network moves.
-	std::span<Tensor> inputs();
-	std::span<Tensor> outputs();
+	ANE_EXPORT std::span<Tensor> inputs();
+	ANE_EXPORT std::span<Tensor> outputs();
 
 	/// Throw ENOENT, naming the tensors that there are.
-	Tensor &input(size_t index);
-	Tensor &input(std::string_view name);
-	Tensor &output(size_t index);
-	Tensor &output(std::string_view name);
+	ANE_EXPORT Tensor &input(size_t index);
+	ANE_EXPORT Tensor &input(std::string_view name);
+	ANE_EXPORT Tensor &output(size_t index);
+	ANE_EXPORT Tensor &output(std::string_view name);
 
 	/// The buffer behind any of Program::tiles(), scratch included.
-	const Buffer &buffer(unsigned tile) const;
+	ANE_EXPORT const Buffer &buffer(unsigned tile) const;
 
 	/// Runs the program and waits for it, with one system call and no allocation.
-	void run(const RunOptions &options = {});
+	ANE_EXPORT void run(const RunOptions &options = {});
 
 	/// Queues a run with the buffers that are bound now. With Limits::queuedJobs unfinished,
 	/// first waits for one to end.
-	Fence start(const RunOptions &options = {});
+	ANE_EXPORT Fence start(const RunOptions &options = {});
 
+private:
+	friend struct Handles;
 	class Impl;
 	explicit Network(std::unique_ptr<Impl> impl);
 
-private:
 	std::unique_ptr<Impl> impl_;
 };
 

@@ -10,22 +10,24 @@ namespace ane
 
 struct NpyContents {
 	Array array;
+	/// Empty: a value that would change is an error.
+	std::vector<std::string> warnings{};
 };
 
 /// Reads format 1, 2 or 3; floats, integers or booleans; either byte order; C or Fortran order.
 /// The file's shape must equal @p expected but for leading ones; with fewer than four dimensions it
 /// may lack trailing ones too. With none expected, any shape that fits in four dimensions is taken.
 /// An integer that float16 would change, or a finite value beyond its range, is refused.
-NpyContents readNpy(const std::string &path, const std::optional<Shape> &expected = {});
+ANE_EXPORT NpyContents readNpy(const std::string &path, const std::optional<Shape> &expected = {});
 
 /// The same from memory. Messages call the file @p name.
-NpyContents parseNpy(std::span<const std::byte> bytes, const std::string &name,
-		     const std::optional<Shape> &expected = {});
+ANE_EXPORT NpyContents parseNpy(std::span<const std::byte> bytes, const std::string &name,
+				const std::optional<Shape> &expected = {});
 
 /// Format 1, little-endian float16, C order, four dimensions.
-std::vector<std::byte> encodeNpy(const Array &array);
+ANE_EXPORT std::vector<std::byte> encodeNpy(const Array &array);
 
 /// Writes encodeNpy() through an OutputFile.
-void writeNpy(const std::string &path, const Array &array);
+ANE_EXPORT void writeNpy(const std::string &path, const Array &array);
 
 } // namespace ane

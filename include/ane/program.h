@@ -2,21 +2,13 @@
 #pragma once
 
 #include <ane/error.h>
+#include <ane/generation.h>
 #include <ane/tensor.h>
 
 #include <memory>
 
 namespace ane
 {
-
-/// The values are those of the kernel's interface.
-enum class Generation : uint32_t {
-	H13 = 13,
-	H14 = 14,
-};
-
-/// "M1 (H13)" or "M2 (H14)".
-std::string toString(Generation generation);
 
 enum class Format {
 	Hwx,
@@ -46,10 +38,9 @@ struct Tile {
 	bool operator==(const Tile &) const = default;
 };
 
-/// A file that claims more than these is refused with E2BIG.
+/// A file that claims more than these, or than limits::tasks, is refused with E2BIG.
 namespace limits
 {
-constexpr uint32_t tasks = 65535;
 constexpr uint64_t tasksSize = 64ULL << 20;
 constexpr uint64_t constantsSize = 2ULL << 30;
 constexpr uint64_t tileSize = 2ULL << 30;
@@ -73,61 +64,63 @@ class Program
 {
 public:
 	/// Tells .hwx from .anec by content.
-	static Program read(const std::string &path, const LoadOptions &options = {});
-	static Program parse(std::vector<std::byte> bytes, const std::string &name = "program",
-			     const LoadOptions &options = {});
+	ANE_EXPORT static Program read(const std::string &path, const LoadOptions &options = {});
+	ANE_EXPORT static Program parse(std::vector<std::byte> bytes,
+					const std::string &name = "program",
+					const LoadOptions &options = {});
 
 	/// What messages call the program: its path, already printable.
-	const std::string &name() const;
-	Format format() const;
-	Generation generation() const;
+	ANE_EXPORT const std::string &name() const;
+	ANE_EXPORT Format format() const;
+	ANE_EXPORT Generation generation() const;
 	/// Such as "zin_ane_compiler v5.4.1", or empty. The file's bytes, like Tile::name.
-	const std::string &compiler() const;
+	ANE_EXPORT const std::string &compiler() const;
 	/// The unit that an .anec file was read with; 14 for .hwx.
-	unsigned tileShift() const;
+	ANE_EXPORT unsigned tileShift() const;
 
 	/// In ascending tile order.
-	const std::vector<Tile> &inputs() const;
-	const std::vector<Tile> &outputs() const;
+	ANE_EXPORT const std::vector<Tile> &inputs() const;
+	ANE_EXPORT const std::vector<Tile> &outputs() const;
 	/// Inputs, outputs and scratch, in the order to give to PROGRAM_CREATE.
-	const std::vector<Tile> &tiles() const;
+	ANE_EXPORT const std::vector<Tile> &tiles() const;
 
-	uint32_t taskCount() const;
+	ANE_EXPORT uint32_t taskCount() const;
 	/// SUBMIT's td_size. 0 for H14.
-	uint32_t firstTaskSize() const;
+	ANE_EXPORT uint32_t firstTaskSize() const;
 	/// SUBMIT's tsk_size.
-	uint32_t tasksSize() const;
+	ANE_EXPORT uint32_t tasksSize() const;
 	/// May be 0.
-	uint64_t constantsSize() const;
+	ANE_EXPORT uint64_t constantsSize() const;
 	/// Where SUBMIT wants the constants in buffer 0: tasksSize() rounded up to 16.
 	uint64_t constantsOffset() const { return (uint64_t{ tasksSize() } + 15) & ~15ULL; }
 	/// The room after that offset, at least constantsSize(): as an .anec header gives it, or
 	/// else to the end of the last page.
-	uint64_t constantsCapacity() const;
+	ANE_EXPORT uint64_t constantsCapacity() const;
 
 	/// A fresh copy of the tasks.
-	std::vector<std::byte> tasks() const;
+	ANE_EXPORT std::vector<std::byte> tasks() const;
 	/// These fill all of @p into, straight from the file, starting @p offset bytes in.
-	void readTasks(std::span<std::byte> into, uint64_t offset = 0) const;
-	void readConstants(std::span<std::byte> into, uint64_t offset = 0) const;
+	ANE_EXPORT void readTasks(std::span<std::byte> into, uint64_t offset = 0) const;
+	ANE_EXPORT void readConstants(std::span<std::byte> into, uint64_t offset = 0) const;
 
 	/// Throws ENOEXEC, naming both families, unless the program is for @p device.
-	void requireGeneration(Generation device) const;
+	ANE_EXPORT void requireGeneration(Generation device) const;
 
+private:
+	friend struct ProgramHandle;
 	struct Data;
 	explicit Program(std::shared_ptr<const Data> data);
 
-private:
 	std::shared_ptr<const Data> data_;
 };
 
 /// Writes a .hwx file through an OutputFile, without holding the constants in memory.
-void writeHwx(const Program &program, const std::string &path);
-std::vector<std::byte> encodeHwx(const Program &program);
+ANE_EXPORT void writeHwx(const Program &program, const std::string &path);
+ANE_EXPORT std::vector<std::byte> encodeHwx(const Program &program);
 
 /// The same for a conventional .anec file: payload at 0x1000, outputs from tile 4 and then inputs,
 /// with the tasks renumbered to match. Throws ENOEXEC for an H14 program.
-void writeAnec(const Program &program, const std::string &path);
-std::vector<std::byte> encodeAnec(const Program &program);
+ANE_EXPORT void writeAnec(const Program &program, const std::string &path);
+ANE_EXPORT std::vector<std::byte> encodeAnec(const Program &program);
 
 } // namespace ane

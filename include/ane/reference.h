@@ -19,8 +19,8 @@ struct Tolerance {
 };
 
 /// Says how @p got differs, with the count and the first wrong element; nothing if it passes.
-std::optional<std::string> compare(const Array &got, const Array &expected,
-				   const Tolerance &tolerance);
+ANE_EXPORT std::optional<std::string> compare(const Array &got, const Array &expected,
+					      const Tolerance &tolerance);
 
 struct Workload {
 	std::string name;
@@ -35,27 +35,28 @@ struct Workload {
 	double inputStep = 1.0 / 64;
 
 	/// The same on every machine for the same seed, in the order of Program::inputs().
-	std::vector<Array> inputs(uint32_t seed = 0) const;
+	ANE_EXPORT std::vector<Array> inputs(uint32_t seed = 0) const;
 
 	/// Says which output is wrong for these inputs, and how; nothing if all are right.
-	std::optional<std::string> check(std::span<const Array> inputs,
-					 std::span<const Array> outputs) const;
+	ANE_EXPORT std::optional<std::string> check(std::span<const Array> inputs,
+						    std::span<const Array> outputs) const;
 };
 
 /// Both generations have "add", "mul", "max", "min", "sumsquare", "relu", "sigmoid", "conv" and
 /// "matmul". H13 also has "concat". Shapes differ between generations: ask the program.
-std::vector<std::string> names(Generation generation);
+ANE_EXPORT std::vector<std::string> names(Generation generation);
 
 /// Throws ENOENT for a name that is not in names().
-Workload make(Generation generation, std::string_view name);
-std::vector<Workload> all(Generation generation);
+ANE_EXPORT Workload make(Generation generation, std::string_view name);
+ANE_EXPORT std::vector<Workload> all(Generation generation);
 
 /// in0 + @p scalar in one task. Exact for multiples of 1/8 up to 128, so that each gives a
 /// distinct program with a distinct answer.
-Workload addScalar(Generation generation, double scalar);
+ANE_EXPORT Workload addScalar(Generation generation, double scalar);
 
 /// From 1 to 65535 small tasks, and constants (zeros that no task reads) of any size. Each task
 /// adds to the last one's result, so the answer shows whether all of them ran.
-Workload longChain(Generation generation, uint32_t tasks, uint64_t constantsSize = 0x4000);
+ANE_EXPORT Workload longChain(Generation generation, uint32_t tasks,
+			      uint64_t constantsSize = 0x4000);
 
 } // namespace ane::reference

@@ -1,125 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #pragma once
 
+#include <ane/isa.h>
 #include <ane/program.h>
-
-#include <array>
-#include <bitset>
-#include <optional>
-#include <string_view>
 
 namespace ane
 {
 
-/// A field of a task's header or registers. fields.def gives the bits in each generation.
-enum class Field : uint8_t {
-#define ANE_FIELD(name, h13, h14) name,
-#include <ane/fields.def>
-#undef ANE_FIELD
-};
-
-std::string_view toString(Field field);
-
-/// The ways in which a task reaches memory. Only H14 fetches the table by itself.
-enum class Port {
-	Source1,
-	Source2,
-	Destination,
-	Coefficients,
-	Table,
-};
-
-/// One pass of the engine: a header and register values. @p lane picks one of a field that
-/// repeats, such as each engine's CoeffSize.
-class Task
-{
-public:
-	/// H13 registers start at 0, and H14 registers at their defaults.
-	explicit Task(Generation generation);
-
-	/// Takes the header and the register writes of an encoded task, as the engine does: on H13,
-	/// other registers keep their values. Throws ENOEXEC if the words are malformed. Returns
-	/// the address of the first register written that is not known to exist, if any.
-	std::optional<uint32_t> load(std::span<const uint32_t> words);
-
-	/// The words as the compiler orders them, without H14's filler.
-	std::vector<uint32_t> encode() const;
-
-	Generation generation() const { return generation_; }
-
-	/// 0 for a field that this generation lacks.
-	uint32_t get(Field field, unsigned lane = 0) const;
-	/// Throws EINVAL if the generation lacks the field or the value does not fit.
-	Task &set(Field field, uint32_t value, unsigned lane = 0);
-	/// The whole word that holds @p field.
-	uint32_t wordOf(Field field, unsigned lane = 0) const;
-
-	/// The tile whose base is added to the port's addresses, if there is one.
-	std::optional<unsigned> tile(Port port) const;
-	Task &bind(Port port, unsigned tile);
-
-private:
-	friend struct TaskImage;
-
-	static constexpr size_t wordCount = 200;
-
-	Generation generation_;
-	std::array<uint32_t, wordCount> words_{};
-	std::bitset<wordCount> written_;
-	/// H14: for each register that an address record wrote, its slot plus 1.
-	std::array<uint8_t, wordCount> slots_{};
-};
-
-/// Encoded tasks, laid out as in a file and as the kernel takes them.
-class Chain
-{
-public:
-	explicit Chain(Generation generation);
-	explicit Chain(const Program &program);
-
-	/// Numbers the task and links it in as the last. Does not touch its Events.
-	Chain &append(Task task);
-
-	Generation generation() const { return generation_; }
-	uint32_t taskCount() const { return static_cast<uint32_t>(extents_.size()); }
-	/// 0 for H14.
-	uint32_t firstTaskSize() const;
-	std::span<const std::byte> bytes() const { return std::as_bytes(std::span(words_)); }
-
-	/// Where a task starts in bytes().
-	uint32_t offset(size_t task) const;
-	/// A task's words, header first. Changing them moves nothing, and is not checked.
-	std::span<uint32_t> words(size_t task);
-	std::span<const uint32_t> words(size_t task) const;
-
-	/// Changes one field in place. Throws EINVAL if the task does not write its register.
-	Chain &patch(size_t task, Field field, uint32_t value, unsigned lane = 0);
-	/// Points a port that the task already uses at another tile.
-	Chain &rebind(size_t task, Port port, unsigned tile);
-
-private:
-	struct Extent {
-		uint32_t first;
-		uint32_t count;
-	};
-
-	const Extent &extent(size_t task) const;
-
-	Generation generation_;
-	std::vector<uint32_t> words_;
-	std::vector<Extent> extents_;
-};
-
 /// A program, open for change.
 struct ProgramParts {
 	explicit ProgramParts(Generation generation) : chain(generation) {}
-	explicit ProgramParts(const Program &program);
+	ANE_EXPORT explicit ProgramParts(const Program &program);
 
 	/// Adds an input or an output with the usual layout, in a buffer of whole 16 KiB pages.
-	ProgramParts &addTensor(unsigned index, Role role, std::string name, const Shape &shape);
+	ANE_EXPORT ProgramParts &addTensor(unsigned index, Role role, std::string name,
+					   const Shape &shape);
 
 	/// Checks the tiles and the limits but not the tasks, so that tests can make bad ones.
-	Program assemble(const std::string &name) const;
+	ANE_EXPORT Program assemble(const std::string &name) const;
 
 	Chain chain;
 	std::vector<std::byte> constants;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ane/half.h>
+#include <ane/shape.h>
 
 #include <cstddef>
 #include <cstdint>
@@ -11,19 +12,6 @@
 
 namespace ane
 {
-
-struct Shape {
-	uint32_t n = 1;
-	uint32_t c = 1;
-	uint32_t h = 1;
-	uint32_t w = 1;
-
-	size_t elements() const { return size_t{ n } * c * h * w; }
-	bool operator==(const Shape &) const = default;
-};
-
-/// Such as "1x64x1x1".
-std::string toString(const Shape &shape);
 
 /// A dense tensor in ordinary memory, in N, C, H, W order.
 struct Array {
@@ -41,7 +29,7 @@ enum class Element : uint32_t {
 };
 
 /// NumPy's name: "float16", "int8" or "uint8".
-std::string toString(Element element);
+ANE_EXPORT std::string toString(Element element);
 
 /// Where the engine keeps a tensor. For planar halves, element (n, c, h, w) is at byte
 /// n * batchStride + c * planeStride + h * rowStride + 2 * w; offsetOf() covers the rest.
@@ -55,11 +43,11 @@ struct Layout {
 	uint32_t interleave = 1;
 
 	/// The compiler's usual layout, with each row padded to 64 bytes.
-	static Layout padded(const Shape &shape);
+	ANE_EXPORT static Layout padded(const Shape &shape);
 
 	/// Whether no dimension is 0, the strides are whole elements, no elements overlap and
 	/// size() is sane.
-	bool valid() const;
+	ANE_EXPORT bool valid() const;
 
 	uint64_t elementSize() const { return element == Element::Half ? sizeof(Half) : 1; }
 	uint64_t columnStride() const { return elementSize() * interleave; }
@@ -84,21 +72,23 @@ enum class Values {
 /// Throws EINVAL, with the index and the value, at the first that the tensor can't hold: a NaN,
 /// which the engine would read as infinity; a finite value beyond float16's range; or, for one-byte
 /// elements, anything but a whole number within their range. Infinities pass, and floats may round.
-void checkValues(const Layout &layout, std::span<const Half> dense);
-void checkValues(const Layout &layout, std::span<const float> dense);
+ANE_EXPORT void checkValues(const Layout &layout, std::span<const Half> dense);
+ANE_EXPORT void checkValues(const Layout &layout, std::span<const float> dense);
 
 /// Throws EINVAL likewise at the first integer that float16 would change.
-std::vector<Half> exactHalves(const Shape &shape, std::span<const double> integers);
+ANE_EXPORT std::vector<Half> exactHalves(const Shape &shape, std::span<const double> integers);
 
 /// Writes exactly layout.size() bytes of @p tile, with the padding zeroed. Writes nothing and
 /// throws EINVAL unless the layout is valid, @p dense has exactly its elements, they pass
 /// checkValues() and @p tile is large enough.
-void pack(const Layout &layout, std::span<const Half> dense, std::span<std::byte> tile,
-	  Values values = Values::Checked);
-void pack(const Layout &layout, std::span<const float> dense, std::span<std::byte> tile);
+ANE_EXPORT void pack(const Layout &layout, std::span<const Half> dense, std::span<std::byte> tile,
+		     Values values = Values::Checked);
+ANE_EXPORT void pack(const Layout &layout, std::span<const float> dense, std::span<std::byte> tile);
 
 /// The reverse of pack(), with the same checks of sizes.
-void unpack(const Layout &layout, std::span<const std::byte> tile, std::span<Half> dense);
-void unpack(const Layout &layout, std::span<const std::byte> tile, std::span<float> dense);
+ANE_EXPORT void unpack(const Layout &layout, std::span<const std::byte> tile,
+		       std::span<Half> dense);
+ANE_EXPORT void unpack(const Layout &layout, std::span<const std::byte> tile,
+		       std::span<float> dense);
 
 } // namespace ane

@@ -13,6 +13,8 @@
 extern "C" {
 #endif
 
+#pragma GCC visibility push(default)
+
 #define TILE_COUNT 0x20
 
 /*
@@ -113,6 +115,8 @@ uint64_t ane_kernel_capacity(struct ane_nn *nn);
 
 /* Overwrites the start of the weights, for later runs. Returns 0 or -EINVAL. */
 int ane_bind_kernel(struct ane_nn *nn, const void *from, uint64_t size);
+
+#pragma GCC visibility pop
 
 #ifdef __cplusplus
 }

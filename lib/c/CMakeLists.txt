@@ -1,22 +1,29 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 # libane: one library with both the C interface and the C++ one.
 
-add_library(ane_c STATIC instance.cpp libane.cpp)
-target_include_directories(ane_c PRIVATE ${PROJECT_SOURCE_DIR}/lib)
-target_link_libraries(ane_c PUBLIC ane_runtime PRIVATE fmt::fmt)
+ane_add_library(c USES runtime SOURCES instance.cpp libane.cpp)
 
 set(objects
 	$<TARGET_OBJECTS:ane_c>
 	$<TARGET_OBJECTS:ane_runtime>
 	$<TARGET_OBJECTS:ane_datapath>
+	$<TARGET_OBJECTS:ane_reference>
 	$<TARGET_OBJECTS:ane_program>
+	$<TARGET_OBJECTS:ane_isa>
+	$<TARGET_OBJECTS:ane_base>
 )
 
-add_library(ane_shared SHARED ${objects})
+# Only a shared library has versions of symbols.
+add_library(ane_compat OBJECT compat.cpp)
+target_link_libraries(ane_compat PRIVATE ane_runtime_private)
+ane_close_interface(ane_compat)
+
+add_library(ane_shared SHARED ${objects} $<TARGET_OBJECTS:ane_compat>)
 target_link_libraries(ane_shared PRIVATE fmt::fmt PkgConfig::libdrm)
 # nodelete: a simulated job's thread may outlive dlclose().
 target_link_options(ane_shared PRIVATE
-	LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libane.map,-z,defs,-z,nodelete)
+	LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libane.map,--no-undefined-version
+	LINKER:-z,defs,-z,nodelete)
 target_include_directories(ane_shared INTERFACE
 	$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
 	$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>

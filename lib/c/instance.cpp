@@ -2,7 +2,7 @@
 // Presents a loaded program in the layout that callers of the earlier libane read.
 #include "instance.h"
 
-#include "runtime/backend.h"
+#include "backend.h"
 
 #include <ane/task.h>
 
@@ -136,7 +136,7 @@ void copyTasks(const ane::Program &program, std::span<std::byte> image)
 ane::Network load(const ane::Device &device, const ane::Program &program, const ane::Buffer &image)
 {
 	// The program needs no quarantine, which would part the handles from ane_nn.fd.
-	device.impl().dedicated = true;
+	implOf(device).dedicated = true;
 	program.readConstants(
 		image.bytes().subspan(weightsOffset(program), program.constantsSize()));
 	return device.load(program, image, weightsOffset(program));

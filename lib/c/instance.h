@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #pragma once
 
-#include "runtime/fork.h"
+#include "fork.h"
 
 #include <ane/device.h>
 #include <libane/ane.h>

@@ -1,16 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
-add_library(ane_datapath STATIC
+ane_add_library(datapath USES isa SOURCES
 	checks.cpp
 	coefficients.cpp
 	engine.cpp
 	neural.cpp
 	planar.cpp
-	simulate.cpp
+	run.cpp
 	table.cpp
 	transfer.cpp
 )
-target_include_directories(ane_datapath PRIVATE ../program)
-target_link_libraries(ane_datapath PUBLIC ane_program PRIVATE fmt::fmt)
 # A fused multiply-add would make arm64 round differently from other hosts.
 target_compile_options(ane_datapath PRIVATE -ffp-contract=off)
 set_source_files_properties(neural.cpp planar.cpp PROPERTIES COMPILE_OPTIONS -O3)

@@ -122,16 +122,17 @@ void checkRoutes(const Task &task)
 	const uint32_t from = task.get(Src1Type);
 	const uint32_t to = task.get(ResultType);
 	const bool readsFirst = from == RouteBoth || from == RouteMemory;
-	const bool readsSecond = geometry::hasSecondSource(task) && task.get(Src2Type);
+	const bool readsSecond =
+		geometry::hasSecondSource(task) && geometry::secondRoute(task) != RouteL2;
 
 	if (!isH13(task) && from == RouteChain)
 		refuse(task, Src1Type, "on H14, that route");
 	if (!isH13(task) && (to == RouteChain || to == RouteBoth))
 		refuse(task, ResultType, "on H14, that route");
-	if (geometry::hasSecondSource(task))
-		require(task, Src2TypeLow, 0, "that route");
-	if (readsSecond)
-		require(task, Src2Type, SecondFromMemory, "that route");
+	if (readsSecond) {
+		require(task, L2SrcBit25, 0, "that route");
+		require(task, Src2Type, RouteMemory, "that route");
+	}
 
 	if ((readsFirst || readsSecond) && !task.get(SrcEn))
 		hang(task, SrcEn, "the task waits for a source from memory");
@@ -158,6 +159,7 @@ void requireSameShape(const Task &task)
 void checkPlanar(const Task &task)
 {
 	requireNamedBits(task, PeOp);
+	require(task, PlanarRelu, 0, "ReLU in the planar engine");
 	if (isH13(task) && task.get(TransposePlanar))
 		require(task, Transpose, 0, "transposing a result twice");
 	require(task, Use2, geometry::hasSecondSource(task), "a value at odds with TaskType");

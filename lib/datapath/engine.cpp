@@ -118,7 +118,7 @@ void Engine::State::execute(Bus &bus)
 	checkTask(task);
 	fetch(Port::Source1, task.get(Src1Type), bus, first);
 	if (twoSources) {
-		fetch(Port::Source2, task.get(Src2Type) ? RouteMemory : RouteL2, bus, second);
+		fetch(Port::Source2, task.get(Src2Type), bus, second);
 		arrange(Port::Source2, second);
 	}
 	if (task.get(Src1Type) == RouteBoth)

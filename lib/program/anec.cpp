@@ -66,7 +66,7 @@ void checkIsAnec(const Source &source, const View &head)
 
 /// The header names no chip. H14's tasks follow 16 bytes that hold at most a 1, and the first of
 /// them gives its number, 0, and its length. An H13 task has its debug events in that place.
-Generation findGeneration(const Source &source, const Program::Data &data)
+Generation findGeneration(const Source &source, const ProgramData &data)
 {
 	constexpr uint64_t prefix = 16;
 	constexpr Generation h14 = Generation::H14;
@@ -170,7 +170,7 @@ int agreement(const std::vector<Tile> &tiles, const Uses &uses)
 
 /// The old converter lists outputs first whatever the tasks do, so when they do otherwise the
 /// sizes and shapes may belong to other tiles than they are listed under.
-void repairOrder(Program::Data &data, const std::vector<Tile> &listed, const Uses &uses)
+void repairOrder(ProgramData &data, const std::vector<Tile> &listed, const Uses &uses)
 {
 	std::vector<Tile> moved = data.tiles;
 
@@ -200,7 +200,7 @@ void repairOrder(Program::Data &data, const std::vector<Tile> &listed, const Use
 }
 
 /// On entry, roles are as the header's counts and the convention have them.
-void assignRoles(Program::Data &data, const Uses &uses)
+void assignRoles(ProgramData &data, const Uses &uses)
 {
 	const std::vector<Tile> listed = data.tiles;
 	const auto outputs = std::ranges::count(listed, Role::Output, &Tile::role);
@@ -325,7 +325,7 @@ void putLayout(Draft &head, unsigned number, const Layout &layout)
 
 } // namespace
 
-void readAnec(Program::Data &data, const LoadOptions &options)
+void readAnec(ProgramData &data, const LoadOptions &options)
 {
 	const Source &source = *data.source;
 	const auto bytes =
@@ -386,7 +386,7 @@ void readAnec(Program::Data &data, const LoadOptions &options)
 	data.finish();
 }
 
-void assignAnecRoles(Program::Data &data, const Uses &uses)
+void assignAnecRoles(ProgramData &data, const Uses &uses)
 {
 	unsigned inputs = 0;
 	unsigned outputs = 0;

@@ -214,7 +214,7 @@ const Segment *findWeights(const Commands &commands, uint64_t address)
 }
 
 std::vector<WeightSegment> readWeights(const Commands &commands, const View &program,
-				       Program::Data &data)
+				       ProgramData &data)
 {
 	std::vector<WeightSegment> weights;
 	std::vector<const Segment *> seen;
@@ -318,7 +318,7 @@ std::vector<Tile> joinTiles(const Commands &commands, std::vector<Buffer> buffer
 }
 
 void locateContents(const Commands &commands, const View &program, const Section &text,
-		    Program::Data &data)
+		    ProgramData &data)
 {
 	Section constants = commands.constants.value_or(Section{});
 	const uint64_t constantsAddress =
@@ -362,7 +362,7 @@ bool isHwx(const Source &source)
 		       magicNumber;
 }
 
-std::vector<WeightSegment> readHwx(Program::Data &data)
+std::vector<WeightSegment> readHwx(ProgramData &data)
 {
 	const auto headerBytes = data.source->read(0, header::end, "the header");
 	const View head(headerBytes, "the header");

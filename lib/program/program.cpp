@@ -60,7 +60,7 @@ template <typename Input>
 Program load(Input &&input, const std::string &name, const LoadOptions &options)
 {
 	constexpr unsigned largestTileShift = 20;
-	Program::Data data;
+	ProgramData data;
 	std::vector<WeightSegment> weights;
 
 	data.name = printable(name);
@@ -77,13 +77,13 @@ Program load(Input &&input, const std::string &name, const LoadOptions &options)
 	if (!weights.empty())
 		joinWeights(data, weights);
 
-	const Uses uses = findUses(Program(std::make_shared<Program::Data>(data)));
+	const Uses uses = findUses(ProgramHandle::wrap(std::make_shared<ProgramData>(data)));
 	if (data.format == Format::Anec)
 		assignAnecRoles(data, uses);
 	for (Tile &tile : data.tiles)
 		tile.layout = interleavedLayout(tile, uses.at(tile.index)).value_or(tile.layout);
 	withContext(data.name, [&] { data.finish(); });
-	return Program(std::make_shared<Program::Data>(std::move(data)));
+	return ProgramHandle::wrap(std::make_shared<ProgramData>(std::move(data)));
 }
 
 void checkRange(uint64_t offset, uint64_t size, uint64_t total, std::string_view what)
@@ -114,17 +114,6 @@ std::vector<std::byte> collect(Emitter emit, const Program &program)
 }
 
 } // namespace
-
-std::string toString(Generation generation)
-{
-	switch (generation) {
-	case Generation::H13:
-		return "M1 (H13)";
-	case Generation::H14:
-		return "M2 (H14)";
-	}
-	return fmt::format("H{}", static_cast<uint32_t>(generation));
-}
 
 void Program::Data::checkContents() const
 {
@@ -332,7 +321,7 @@ ProgramParts &ProgramParts::addTensor(unsigned index, Role role, std::string nam
 
 Program ProgramParts::assemble(const std::string &name) const
 {
-	auto data = std::make_shared<Program::Data>();
+	auto data = std::make_shared<ProgramData>();
 
 	data->name = printable(name);
 	data->generation = chain.generation();
@@ -350,7 +339,7 @@ Program ProgramParts::assemble(const std::string &name) const
 	std::vector<std::byte> bytes(data->tasksSize + constants.size());
 	std::ranges::copy(constants, std::ranges::copy(chain.bytes(), bytes.begin()).out);
 	data->source = std::make_shared<Source>(std::move(bytes));
-	return Program(std::move(data));
+	return ProgramHandle::wrap(std::move(data));
 }
 
 void emitConstants(const Program &program, const Sink &sink)

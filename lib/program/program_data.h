@@ -11,6 +11,8 @@
 namespace ane
 {
 
+static_assert(View::longestString == limits::nameSize);
+
 constexpr unsigned usualTileShift = 14;
 
 /// Bytes of the file that lie at @ref start in the constants.
@@ -29,6 +31,16 @@ struct WeightSegment {
 	/// Each tile that points into the segment, and how far.
 	std::vector<std::pair<unsigned, uint64_t>> tiles;
 };
+
+/// The libraries' way to what a Program keeps from its users.
+struct ProgramHandle {
+	using Data = Program::Data;
+
+	static Program wrap(std::shared_ptr<const Data> data) { return Program(std::move(data)); }
+	static const Data &dataOf(const Program &program) { return *program.data_; }
+};
+
+using ProgramData = ProgramHandle::Data;
 
 struct Program::Data {
 	std::string name;
@@ -54,6 +66,8 @@ struct Program::Data {
 	std::vector<Piece> constants;
 	/// The size of buffer 0, if the file states it.
 	std::optional<uint64_t> imageBufferSize;
+	/// The tiles as binaries of ANE_CXX_1.0 see them. lib/c/compat.cpp makes and guards this.
+	mutable std::shared_ptr<const void> olderTiles;
 
 	/// Checks the counts and sizes of tasks and constants, against the limits first.
 	void checkContents() const;
@@ -73,16 +87,16 @@ void forEachTask(const Program &program, const Chain &chain,
 /// Readers fill in @p data, whose name and source are set. Their errors don't name the file.
 bool isHwx(const Source &source);
 /// Lists the tiles of the segments that it returns as scratch.
-std::vector<WeightSegment> readHwx(Program::Data &data);
+std::vector<WeightSegment> readHwx(ProgramData &data);
 /// An .anec file's header does not say which tile is which, so that takes a second step.
-void readAnec(Program::Data &data, const LoadOptions &options);
+void readAnec(ProgramData &data, const LoadOptions &options);
 /// These throw ENOEXEC if they know what it is, and otherwise return.
 void refuseForeignFile(const Source &source);
 void refuseForeignFolder(const std::string &path);
 
 /// The second steps, whose errors do name the file.
-void joinWeights(Program::Data &data, std::span<const WeightSegment> segments);
-void assignAnecRoles(Program::Data &data, const Uses &uses);
+void joinWeights(ProgramData &data, std::span<const WeightSegment> segments);
+void assignAnecRoles(ProgramData &data, const Uses &uses);
 
 /// Where a writer sends a file, piece by piece.
 using Sink = std::function<void(std::span<const std::byte>)>;

@@ -118,7 +118,8 @@ bool hasKnownShapes(const Task &task)
 	    task.get(DepthKernel) != (isH13(task) ? h13PlainDepthKernel : 0) || !upsampling(Ox) ||
 	    !upsampling(Oy) || geometry::secondRoute(task) > RouteChain)
 		return false;
-	if (!isH13(task) && (task.get(Src2TypeLow) || task.get(Src1Type) == RouteChain))
+	if (!isH13(task) && (task.get(Src2Type) == RouteBoth || task.get(Src2Type) == RouteChain ||
+			     task.get(Src1Type) == RouteChain))
 		return false;
 	if (kind == KindNeural || kind == KindPooling)
 		return !task.wordOf(Broadcast1) && (kind == KindNeural || !task.get(Transpose));

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include <ane/tensor.h>
 
-#include "support.h"
+#include "geometry.h"
 
 #include <array>
 #include <cstring>
@@ -298,11 +298,6 @@ void unpackAny(const Layout &layout, std::span<const std::byte> tile, std::span<
 
 } // namespace
 
-std::string toString(const Shape &shape)
-{
-	return fmt::format("{}x{}x{}x{}", shape.n, shape.c, shape.h, shape.w);
-}
-
 std::string toString(Element element)
 {
 	return element == Element::Half ? "float16" : element == Element::Int8 ? "int8" : "uint8";
@@ -310,9 +305,9 @@ std::string toString(Element element)
 
 Layout Layout::padded(const Shape &shape)
 {
-	const uint64_t row = roundUp(shape.w * sizeof(Half), lineSize);
+	const geometry::Strides strides = geometry::paddedStrides(shape);
 
-	return { shape, row * shape.h * shape.c, row * shape.h, row };
+	return { shape, strides.group, strides.channel, strides.row };
 }
 
 bool Layout::valid() const

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #pragma once
 
+#include <ane/program.h>
+
 #include "geometry.h"
 #include "records.h"
 

@@ -147,9 +147,9 @@ Chain movedChain(const Program &program, const Moves &moves)
 
 } // namespace
 
-void joinWeights(Program::Data &data, std::span<const WeightSegment> segments)
+void joinWeights(ProgramData &data, std::span<const WeightSegment> segments)
 {
-	const Program apart(std::make_shared<Program::Data>(data));
+	const Program apart = ProgramHandle::wrap(std::make_shared<ProgramData>(data));
 	Moves moves;
 
 	for (const WeightSegment &segment : segments) {

@@ -2,7 +2,7 @@
 find_package(Threads REQUIRED)
 pkg_check_modules(libdrm REQUIRED IMPORTED_TARGET GLOBAL libdrm>=2.4.108)
 
-add_library(ane_runtime STATIC
+ane_add_library(runtime USES program datapath SOURCES
 	buffer.cpp
 	code.cpp
 	device.cpp
@@ -19,6 +19,7 @@ add_library(ane_runtime STATIC
 	memory_fork.cpp
 	network.cpp
 	node.cpp
+	simulate.cpp
 	simulated_device.cpp
 	simulated_engine.cpp
 	simulated_fence.cpp
@@ -28,10 +29,7 @@ add_library(ane_runtime STATIC
 )
 # -I comes before every system folder, so that a system's own ane_accel.h is never the one found.
 target_include_directories(ane_runtime BEFORE PUBLIC ${PROJECT_SOURCE_DIR}/include/uapi)
-target_link_libraries(ane_runtime
-	PUBLIC ane_program PkgConfig::libdrm
-	PRIVATE ane_datapath fmt::fmt Threads::Threads
-)
+target_link_libraries(ane_runtime PUBLIC PkgConfig::libdrm PRIVATE Threads::Threads)
 
 if(ANE_TESTS)
 	add_executable(runtime_test tests/runtime_test.cpp)
@@ -48,6 +46,6 @@ elseif(ANE_SELFTESTS)
 endif()
 if(TARGET runtime_test)
 	target_compile_options(runtime_test PRIVATE -O0)
-	target_link_libraries(runtime_test PRIVATE ane_runtime GTest::gtest_main)
+	target_link_libraries(runtime_test PRIVATE ane_reference ane_runtime GTest::gtest_main)
 	set_target_properties(runtime_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 endif()

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "diagnosis.h"
+#include "handles.h"
 #include "memory.h"
 
 #include <ane/device.h>
@@ -44,7 +45,7 @@ public:
 	virtual Fence start(std::span<const Tensor> tensors, const RunOptions &options) = 0;
 };
 
-class Device::Impl : public std::enable_shared_from_this<Device::Impl>
+class Device::Impl : public std::enable_shared_from_this<DeviceImpl>
 {
 public:
 	virtual ~Impl() = default;
@@ -97,13 +98,13 @@ public:
 class Buffer::Impl
 {
 public:
-	Impl(std::shared_ptr<Device::Impl> device, std::shared_ptr<Memory> memory)
+	Impl(std::shared_ptr<DeviceImpl> device, std::shared_ptr<Memory> memory)
 		: device_(std::move(device)), memory_(std::move(memory))
 	{
 	}
 	virtual ~Impl() = default;
 
-	Device::Impl &device() const { return *device_; }
+	DeviceImpl &device() const { return *device_; }
 	Memory &memory() const { return *memory_; }
 	const std::shared_ptr<Memory> &shareMemory() const { return memory_; }
 
@@ -111,13 +112,13 @@ public:
 	virtual uint64_t mapOffset() { return 0; }
 
 private:
-	std::shared_ptr<Device::Impl> device_;
+	std::shared_ptr<DeviceImpl> device_;
 	std::shared_ptr<Memory> memory_;
 };
 
 inline Memory &memoryOf(const Tensor &tensor)
 {
-	return tensor.buffer().impl().memory();
+	return implOf(tensor.buffer()).memory();
 }
 
 inline Range rangeOf(const Tensor &tensor)
@@ -137,13 +138,13 @@ constexpr uint64_t constantsAlignment(Generation generation)
 }
 
 /// Throws EINVAL, with the limit, for a deadline that the device would refuse.
-void requireDeadline(const Device::Impl &device, const Program &program,
+void requireDeadline(const DeviceImpl &device, const Program &program,
 		     std::chrono::milliseconds timeout);
 
 /// Gives each tile a buffer. @p constants are given if the user can reach them.
 Network makeNetwork(const Device &device, std::shared_ptr<const Code> code,
 		    std::optional<Constants> constants, std::unique_ptr<Executable> executable);
 
-std::shared_ptr<Device::Impl> makeSimulatedDevice(std::optional<Generation> generation);
+std::shared_ptr<DeviceImpl> makeSimulatedDevice(std::optional<Generation> generation);
 
 } // namespace ane

@@ -92,7 +92,7 @@ Buffer readConstants(const Device &device, const Code &code)
 
 	program.readConstants(buffer.uncheckedBytes().first(size));
 	if (size > mostConstantsToCopy && !code.written[1])
-		buffer.impl().memory().refillAfterFork([program, size](std::span<std::byte> into) {
+		implOf(buffer).memory().refillAfterFork([program, size](std::span<std::byte> into) {
 			std::byte probe{};
 			program.readConstants(into.empty() ? std::span(&probe, 1)
 							   : into.first(size));
@@ -104,7 +104,7 @@ Device openKernelDevice(const std::function<Node()> &open)
 {
 	// A child must not be left with a file that it does not know of.
 	const ForkGuard guard;
-	return Device(makeHeir<KernelDevice>(open()));
+	return Handles::wrap<Device>(makeHeir<KernelDevice>(open()));
 }
 
 } // namespace
@@ -136,7 +136,7 @@ Device Device::openNode(const std::string &path)
 
 Device Device::simulate(std::optional<Generation> generation)
 {
-	return Device(makeSimulatedDevice(generation));
+	return Handles::wrap<Device>(makeSimulatedDevice(generation));
 }
 
 std::vector<std::string> Device::nodes()
@@ -193,13 +193,14 @@ Network Device::load(const Program &program, Interface interface) const
 					program.name(), toString(info())));
 
 	const auto code = examine(program);
-	const Device host(code->understood ? impl_ : impl_->quarantine());
+	const auto host = Handles::wrap<Device>(code->understood ? impl_ : impl_->quarantine());
 	if (interface == Interface::Submit)
-		return makeNetwork(host, code, {},
-				   static_cast<KernelDevice &>(host.impl()).loadForSubmit(program));
+		return makeNetwork(
+			host, code, {},
+			static_cast<KernelDevice &>(implOf(host)).loadForSubmit(program));
 
 	const Constants constants = constantsIn(readConstants(host, *code), 0, program);
-	return makeNetwork(host, code, {}, host.impl().load(code, constants));
+	return makeNetwork(host, code, {}, implOf(host).load(code, constants));
 }
 
 Network Device::load(const Program &program, const Buffer &constants, uint64_t offset) const
@@ -221,9 +222,9 @@ Network Device::load(const Program &program, const Buffer &constants, uint64_t o
 					constants.size()));
 
 	const auto code = examine(program);
-	const Device host(code->understood ? impl_ : impl_->quarantine());
-	const Constants given = constantsIn(host.impl().adopt(constants), offset, program);
-	return makeNetwork(host, code, given, host.impl().load(code, given));
+	const auto host = Handles::wrap<Device>(code->understood ? impl_ : impl_->quarantine());
+	const Constants given = constantsIn(implOf(host).adopt(constants), offset, program);
+	return makeNetwork(host, code, given, implOf(host).load(code, given));
 }
 
 } // namespace ane

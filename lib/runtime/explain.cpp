@@ -21,7 +21,7 @@ Error because(int code, const std::string &what, const std::string &reason)
 	return { code, what + ": " + reason };
 }
 
-bool isWedged(const Device::Impl &device)
+bool isWedged(const DeviceImpl &device)
 {
 	try {
 		return device.state().wedged;
@@ -30,7 +30,7 @@ bool isWedged(const Device::Impl &device)
 	}
 }
 
-std::string wedgeAdvice(const Device::Impl &device)
+std::string wedgeAdvice(const DeviceImpl &device)
 {
 	const std::string &path = device.info.path;
 
@@ -44,7 +44,7 @@ std::string wedgeAdvice(const Device::Impl &device)
 }
 
 /// What a job that hung or faulted has left behind.
-std::string aftermath(const Device::Impl &device)
+std::string aftermath(const DeviceImpl &device)
 {
 	return isWedged(device) ? fmt::format("{}. Now {}", seeDump, wedgeAdvice(device)) : seeDump;
 }

@@ -18,7 +18,7 @@ struct JobOrder {
 };
 
 /// One open file. A child of fork() closes its parent's at once, and opens its own on first use.
-class KernelDevice final : public Device::Impl, public Heir
+class KernelDevice final : public DeviceImpl, public Heir
 {
 public:
 	/// What the file holds through this library, to tell which limit it has met.
@@ -39,7 +39,7 @@ public:
 	Buffer importDmaBuf(int fd) override;
 	Fence importSyncFile(int fd) override;
 	Buffer adopt(const Buffer &buffer) override;
-	std::shared_ptr<Device::Impl> quarantine() override;
+	std::shared_ptr<DeviceImpl> quarantine() override;
 
 	std::unique_ptr<Executable> load(std::shared_ptr<const Code> code,
 					 const Constants &constants) override;
@@ -84,7 +84,7 @@ private:
 };
 
 /// A syncobj that holds one fence.
-class KernelFence final : public Fence::Impl, public Heir
+class KernelFence final : public FenceImpl, public Heir
 {
 public:
 	/// @p program is the one that the job runs, if that is known.

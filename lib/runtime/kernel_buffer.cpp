@@ -207,7 +207,7 @@ private:
 };
 
 /// Memory on the file that made or imported it.
-class HomeBuffer final : public Buffer::Impl
+class HomeBuffer final : public BufferImpl
 {
 public:
 	using Impl::Impl;
@@ -217,7 +217,7 @@ public:
 };
 
 /// Memory of another file in this process. A child's copies of the two still share it.
-class BorrowedBuffer final : public Buffer::Impl
+class BorrowedBuffer final : public BufferImpl
 {
 public:
 	using Impl::Impl;
@@ -245,13 +245,13 @@ Buffer KernelDevice::allocate(uint64_t size)
 {
 	const auto page = static_cast<uint64_t>(getpagesize());
 
-	return Buffer(std::make_shared<HomeBuffer>(
+	return Handles::wrap<Buffer>(std::make_shared<HomeBuffer>(
 		share(), makeHeir<KernelMemory>(*this, (size + page - 1) / page * page)));
 }
 
 Buffer KernelDevice::importDmaBuf(int fd)
 try {
-	return Buffer(std::make_shared<HomeBuffer>(
+	return Handles::wrap<Buffer>(std::make_shared<HomeBuffer>(
 		share(), makeHeir<KernelMemory>(*this, SharedMemory(fd))));
 } catch (const Error &error) {
 	if (error.code() != EINVAL)
@@ -263,18 +263,19 @@ try {
 
 Buffer KernelDevice::adopt(const Buffer &buffer)
 {
-	const Buffer::Impl &theirs = buffer.impl();
+	const BufferImpl &theirs = implOf(buffer);
 
 	if (&theirs.device() == this)
 		return buffer;
 	if (theirs.device().info.simulated)
 		throw Error(EINVAL, "the engine can't use a simulated device's buffer");
 	if (&static_cast<KernelMemory &>(theirs.memory()).home() == this)
-		return Buffer(std::make_shared<HomeBuffer>(share(), theirs.shareMemory()));
+		return Handles::wrap<Buffer>(
+			std::make_shared<HomeBuffer>(share(), theirs.shareMemory()));
 
 	auto borrowed = std::make_shared<BorrowedBuffer>(share(), theirs.shareMemory());
 	borrowed->handle();
-	return Buffer(std::move(borrowed));
+	return Handles::wrap<Buffer>(std::move(borrowed));
 }
 
 } // namespace ane

@@ -108,7 +108,7 @@ std::chrono::milliseconds KernelDevice::longestDeadline() const
 		query<drm_ane_limits>(DRM_ANE_QUERY_LIMITS).timeout_max_ms);
 }
 
-std::shared_ptr<Device::Impl> KernelDevice::quarantine()
+std::shared_ptr<DeviceImpl> KernelDevice::quarantine()
 {
 	// An M1's files each have an address space. On an M2 the driver bounds each task.
 	if (dedicated || info.generation != Generation::H13)

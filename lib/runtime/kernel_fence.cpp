@@ -99,7 +99,7 @@ Fence KernelDevice::importSyncFile(int fd)
 			throw Error(code, fmt::format("descriptor {} is not a sync file", fd));
 		throw explainCall(*this, code, "can't import a fence");
 	}
-	return Fence(std::move(fence));
+	return Handles::wrap<Fence>(std::move(fence));
 }
 
 } // namespace ane

@@ -61,7 +61,7 @@ public:
 		submit(tensors, options, 0, { &out, 1 });
 
 		const std::lock_guard guard(order_->lock);
-		return order_->lastStarted.emplace(std::move(fence));
+		return order_->lastStarted.emplace(Handles::wrap<Fence>(std::move(fence)));
 	}
 
 private:
@@ -117,7 +117,7 @@ private:
 		std::vector<Fence> imported;
 		size_t syncs = 0;
 		for (const Fence &fence : options.after)
-			if (!fence.impl().inherited())
+			if (!implOf(fence).inherited())
 				inSyncs_[syncs++] = { syncobjOf(fence, imported), 0, 0 };
 		if (order_->spread)
 			followOtherFiles(syncs, imported);
@@ -145,7 +145,7 @@ private:
 		const std::optional<Fence> last = order_->lastStarted;
 		guard.unlock();
 
-		if (!last || &static_cast<KernelFence &>(last->impl()).device() == device_.get() ||
+		if (!last || &static_cast<KernelFence &>(implOf(*last)).device() == device_.get() ||
 		    last->done())
 			return;
 
@@ -154,13 +154,13 @@ private:
 		    drmSyncobjTransfer(device_->fd(), syncobj, 1, syncobj, 0, 0) == 0)
 			inSyncs_[syncs++] = { syncobj, 0, 1 };
 		else
-			last->impl().wait(Fence::Impl::forever);
+			implOf(*last).wait(FenceImpl::forever);
 	}
 
 	/// A syncobj is private to its file, so another Device's fence comes by way of a sync file.
 	uint32_t syncobjOf(const Fence &fence, std::vector<Fence> &imported)
 	{
-		const auto *known = dynamic_cast<const KernelFence *>(&fence.impl());
+		const auto *known = dynamic_cast<const KernelFence *>(&implOf(fence));
 		if (!known)
 			throw Error(EINVAL,
 				    program_.name() +
@@ -168,7 +168,7 @@ private:
 		if (&known->device() == device_.get())
 			return known->syncobj();
 		imported.push_back(device_->importSyncFile(fence.exportSyncFile().get()));
-		return static_cast<KernelFence &>(imported.back().impl()).syncobj();
+		return static_cast<KernelFence &>(implOf(imported.back())).syncobj();
 	}
 
 	std::shared_ptr<KernelDevice> device_;

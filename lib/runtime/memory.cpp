@@ -189,7 +189,7 @@ void Memory::waitForJobs(Range range, Access access)
 				inTheWay.push_back(job);
 	}
 	for (const Job &job : inTheWay) {
-		job.fence.impl().wait(Fence::Impl::forever);
+		implOf(job.fence).wait(FenceImpl::forever);
 		retire(job);
 	}
 }
@@ -197,13 +197,13 @@ void Memory::waitForJobs(Range range, Access access)
 void Memory::retire(const Job &job)
 {
 	const std::optional<Error> error =
-		job.access == Access::Write ? job.fence.impl().failure() : std::nullopt;
+		job.access == Access::Write ? implOf(job.fence).failure() : std::nullopt;
 
 	const std::lock_guard guard(lock_);
 	if (error)
 		remember({ job.range, *error });
 	std::erase_if(jobs_, [&](const Job &other) {
-		return &other.fence.impl() == &job.fence.impl() && other.range == job.range &&
+		return &implOf(other.fence) == &implOf(job.fence) && other.range == job.range &&
 		       other.access == job.access;
 	});
 }

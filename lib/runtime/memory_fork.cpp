@@ -31,7 +31,7 @@ std::vector<Memory::Failure> Memory::presentFailures()
 			continue;
 		if (!job.fence.done())
 			unfinished.push_back({ job.range, unfinishedAtFork() });
-		else if (const std::optional<Error> error = job.fence.impl().failure())
+		else if (const std::optional<Error> error = implOf(job.fence).failure())
 			present.push_back({ job.range, *error });
 	}
 	std::erase_if(present, [&](const Failure &old) { return getError(old.range) == 0; });

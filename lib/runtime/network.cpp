@@ -50,7 +50,7 @@ private:
 
 } // namespace
 
-void requireDeadline(const Device::Impl &device, const Program &program,
+void requireDeadline(const DeviceImpl &device, const Program &program,
 		     std::chrono::milliseconds timeout)
 {
 	const std::chrono::milliseconds limit = device.longestDeadline();
@@ -106,14 +106,15 @@ public:
 
 	void noteStartedJob(const Fence &fence) const
 	{
-		const void *queue = &device.impl();
+		const void *queue = &implOf(device);
 
 		for (const Tensor &tensor : tensors)
 			memoryOf(tensor).noteStartedJob(fence, queue, rangeOf(tensor),
 							code->accessTo(tensor.tile()));
 		if (constants)
-			constants->buffer.impl().memory().noteStartedJob(
-				fence, queue, constants->range, Access::Read);
+			implOf(constants->buffer)
+				.memory()
+				.noteStartedJob(fence, queue, constants->range, Access::Read);
 	}
 
 	const Device device;
@@ -132,19 +133,19 @@ private:
 		const Limits &limits = device.limits();
 
 		if (options.timeout.count() < 0 || options.timeout > limits.maxTimeout)
-			requireDeadline(device.impl(), program, options.timeout);
+			requireDeadline(implOf(device), program, options.timeout);
 		if (options.after.size() > limits.syncs)
 			throw Error(E2BIG,
 				    fmt::format("{}: a job can wait for at most {} fences, not {}",
 						program.name(), limits.syncs,
 						options.after.size()));
 		for (const Fence &fence : options.after)
-			if (fence.impl().inherited())
+			if (implOf(fence).inherited())
 				fence.wait();
 
 		// Inputs come first, since an output may lie over one.
 		if (constants)
-			constants->buffer.impl().memory().prepareForJob(constants->range, false);
+			implOf(constants->buffer).memory().prepareForJob(constants->range, false);
 		for (const Tensor &tensor : tensors)
 			memoryOf(tensor).prepareForJob(rangeOf(tensor),
 						       tensor.tile().role != Role::Input);
@@ -212,7 +213,7 @@ Tensor &find(const Program &program, std::span<Tensor> tensors, const char *kind
 Network makeNetwork(const Device &device, std::shared_ptr<const Code> code,
 		    std::optional<Constants> constants, std::unique_ptr<Executable> executable)
 {
-	return Network(std::make_unique<Network::Impl>(
+	return Handles::wrap<Network>(std::make_unique<NetworkImpl>(
 		device, std::move(code), std::move(constants), std::move(executable)));
 }
 

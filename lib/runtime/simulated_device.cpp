@@ -40,7 +40,7 @@ public:
 		tiles_.resize(std::max<size_t>(tiles_.size(), tile + 1));
 		tiles_[tile] = buffer.uncheckedBytes().subspan(range.offset);
 		uses_.push_back({ buffer,
-				  &static_cast<SimulatedMemory &>(buffer.impl().memory()).record(),
+				  &static_cast<SimulatedMemory &>(implOf(buffer).memory()).record(),
 				  range, access, needed });
 	}
 
@@ -91,8 +91,8 @@ private:
 		bool failed = false;
 
 		for (const Fence &fence : after_) {
-			fence.impl().wait(Fence::Impl::forever);
-			failed |= fence.impl().failure().has_value();
+			implOf(fence).wait(FenceImpl::forever);
+			failed |= implOf(fence).failure().has_value();
 		}
 		for (const Use &use : uses_) {
 			use.record->await(use.range, use.access, use.horizon);
@@ -155,7 +155,7 @@ public:
 		} catch (const std::system_error &error) {
 			throw Error::system(error.code().value(), "can't start a simulated job");
 		}
-		return Fence(std::move(fence));
+		return Handles::wrap<Fence>(std::move(fence));
 	}
 
 private:
@@ -177,7 +177,7 @@ private:
 	Constants constants_;
 };
 
-class SimulatedDevice final : public Device::Impl
+class SimulatedDevice final : public DeviceImpl
 {
 public:
 	explicit SimulatedDevice(std::optional<Generation> generation)
@@ -203,21 +203,21 @@ public:
 	{
 		const uint64_t rounded = (size + pageSize - 1) / pageSize * pageSize;
 
-		return Buffer(std::make_shared<Buffer::Impl>(shared_from_this(),
-							     makeHeir<SimulatedMemory>(rounded)));
+		return Handles::wrap<Buffer>(std::make_shared<BufferImpl>(
+			shared_from_this(), makeHeir<SimulatedMemory>(rounded)));
 	}
 
 	Buffer importDmaBuf(int fd) override
 	{
-		return Buffer(
-			std::make_shared<Buffer::Impl>(shared_from_this(), importMemoryFile(fd)));
+		return Handles::wrap<Buffer>(
+			std::make_shared<BufferImpl>(shared_from_this(), importMemoryFile(fd)));
 	}
 
 	Fence importSyncFile(int fd) override { return importPollableFence(fd); }
 
 	Buffer adopt(const Buffer &buffer) override
 	{
-		if (!buffer.impl().device().info.simulated)
+		if (!implOf(buffer).device().info.simulated)
 			throw Error(EINVAL, "a simulated device can't use a real engine's buffer");
 		return buffer;
 	}
@@ -231,7 +231,7 @@ public:
 
 } // namespace
 
-std::shared_ptr<Device::Impl> makeSimulatedDevice(std::optional<Generation> generation)
+std::shared_ptr<DeviceImpl> makeSimulatedDevice(std::optional<Generation> generation)
 {
 	return std::make_shared<SimulatedDevice>(generation);
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "simulated_engine.h"
 
-#include <ane/datapath.h>
+#include <ane/engine.h>
 
 #include <fmt/core.h>
 

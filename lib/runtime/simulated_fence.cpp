@@ -18,7 +18,7 @@ namespace ane
 namespace
 {
 
-class PollableFence final : public Fence::Impl
+class PollableFence final : public FenceImpl
 {
 public:
 	explicit PollableFence(int fd) : fd_(duplicate(fd))
@@ -146,7 +146,7 @@ UniqueFd SimulatedFence::exportSyncFile()
 
 Fence importPollableFence(int fd)
 {
-	return Fence(std::make_shared<PollableFence>(fd));
+	return Handles::wrap<Fence>(std::make_shared<PollableFence>(fd));
 }
 
 } // namespace ane

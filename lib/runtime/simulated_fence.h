@@ -9,7 +9,7 @@ namespace ane
 {
 
 /// Its sync file is a socket, which gets the job's errno when the job ends.
-class SimulatedFence final : public Fence::Impl, public Heir
+class SimulatedFence final : public FenceImpl, public Heir
 {
 public:
 	void signal(std::optional<Error> error);

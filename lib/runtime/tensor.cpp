@@ -162,7 +162,7 @@ void Tensor::bind(const Buffer &buffer, uint64_t offset)
 			    describe() + " can't be bound to a buffer that was shared read-only");
 
 	const ForkGuard whole;
-	buffer_ = buffer_.impl().device().adopt(buffer);
+	buffer_ = implOf(buffer_).device().adopt(buffer);
 	offset_ = offset;
 }
 

@@ -10,7 +10,7 @@ ane_add_test(model_test
 		m2_hazards_test.cpp
 		m2_host.cpp
 		m2_jobs_test.cpp
-	LIBRARIES ane_model ane_program
+	LIBRARIES ane_model ane_reference
 )
 add_dependencies(model_test ane_test_firmware)
 target_compile_definitions(model_test PRIVATE FIRMWARE_FOLDER="${firmware_folder}")

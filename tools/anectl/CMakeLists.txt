@@ -9,7 +9,8 @@ add_library(anectl_frame STATIC
 	smoke.cpp
 )
 target_include_directories(anectl_frame PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(anectl_frame PUBLIC ane_runtime fmt::fmt PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(anectl_frame PUBLIC ane_reference ane_runtime fmt::fmt
+	PRIVATE nlohmann_json::nlohmann_json)
 
 add_executable(anectl
 	bench.cpp

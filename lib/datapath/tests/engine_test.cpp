@@ -2,7 +2,7 @@
 #include <ane/inspect.h>
 #include <ane/reference.h>
 
-#include "tests/helpers.h"
+#include "helpers.h"
 #include "workbench.h"
 
 namespace ane::datapath
@@ -85,7 +85,7 @@ TEST_P(Transfers, TheL2KeepsResultsUntilAReset)
 TEST_P(Transfers, ASourceStaysInTheL2OnlyIfAsked)
 {
 	const Task read = fromL2(planar(generation, small, KindUnary), 0x800).set(Scale, 0);
-	Task add = planar(generation, small, KindBinary).set(Src2Type, SecondFromL2);
+	Task add = planar(generation, small, KindBinary).set(Src2Type, RouteL2);
 
 	add.set(L2Src2Offset, 0x800).set(L2Src2Channel, 0x10).set(L2Src2Row, 0x100);
 	bench.apply(Task(read).set(Src1Type, RouteMemory), pattern(12));
@@ -331,7 +331,8 @@ TEST(RefusalsH13, UnknownRegistersAndBitsAreNamed)
 	};
 
 	EXPECT_TRUE(ends(writing(0x8810, 1), Status::Unsupported, "register 0x8810"));
-	EXPECT_TRUE(ends(writing(0x8800, 0x20), Status::Unsupported, "unknown bits 0x20"));
+	EXPECT_TRUE(ends(writing(0x8800, 0x200), Status::Unsupported, "unknown bits 0x200"));
+	EXPECT_TRUE(ends(writing(0x8800, 0x20), Status::Unsupported, "PlanarRelu is 1"));
 	EXPECT_TRUE(ends(writing(0x20000, 1), Status::Hang, "0x20000 is not a register"));
 }
 

@@ -4,8 +4,7 @@ if(NOT ANE_FUZZ AND NOT ANE_TESTS)
 endif()
 
 add_executable(write_seeds EXCLUDE_FROM_ALL write_seeds.cpp)
-target_include_directories(write_seeds PRIVATE ..)
-target_link_libraries(write_seeds PRIVATE ane_program fmt::fmt)
+target_link_libraries(write_seeds PRIVATE ane_program_private ane_reference)
 if(ANE_FUZZ)
 	add_custom_command(OUTPUT ${ANE_FUZZ_SEEDS}/npy/plain
 		COMMAND write_seeds ${ANE_FUZZ_SEEDS}

@@ -4,6 +4,7 @@
 #include <ane/file.h>
 #include <ane/npy.h>
 #include <ane/reference.h>
+#include <ane/task.h>
 
 #include "hwx_format.h"
 #include "registers.h"

@@ -5,7 +5,8 @@ if(CMAKE_CROSSCOMPILING AND ANE_SELFTESTS)
 	find_package(GTest REQUIRED)
 	add_executable(ane_tensor_test tensor_test.cpp)
 	target_compile_options(ane_tensor_test PRIVATE -O0)
-	target_link_libraries(ane_tensor_test PRIVATE ane_program fmt::fmt GTest::gtest_main)
+	target_link_libraries(ane_tensor_test PRIVATE ane_program ane_test_helpers fmt::fmt
+		GTest::gtest_main)
 	install(TARGETS ane_tensor_test)
 endif()
 
@@ -15,7 +16,5 @@ endif()
 
 find_package(rapidcheck REQUIRED)
 ane_add_test(program_test
-	SOURCES file_test.cpp loader_test.cpp property_test.cpp reach_test.cpp task_test.cpp
-		tensor_test.cpp
-	LIBRARIES ane_program fmt::fmt rapidcheck)
-target_include_directories(program_test PRIVATE ..)
+	SOURCES inspect_test.cpp loader_test.cpp property_test.cpp reach_test.cpp tensor_test.cpp
+	LIBRARIES ane_program_private ane_reference ane_test_builder ane_test_helpers rapidcheck)

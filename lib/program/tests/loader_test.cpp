@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include <ane/reference.h>
+#include <ane/task.h>
 
 #include "builder.h"
 #include "helpers.h"

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include <ane/npy.h>
+#include <ane/task.h>
 #include <ane/text.h>
 
 #include "helpers.h"

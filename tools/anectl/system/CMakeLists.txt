@@ -47,7 +47,7 @@ target_link_libraries(anectl_system PRIVATE anectl_frame ${FDT_LIBRARY})
 target_link_libraries(anectl PRIVATE anectl_system)
 
 add_executable(anectl-unzip remote.cpp unzip.cpp)
-target_link_libraries(anectl-unzip PRIVATE ane_program fmt::fmt PkgConfig::unzip)
+target_link_libraries(anectl-unzip PRIVATE ane_base fmt::fmt PkgConfig::unzip)
 set_target_properties(anectl-unzip PROPERTIES
 	RUNTIME_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${helper_folder})
 add_dependencies(anectl anectl-unzip)

@@ -13,11 +13,10 @@ add_library(ane_chain_check STATIC ../ane_h13_check.c ../ane_h14_bounds.c ../ane
 	../ane_h14_hangs.c ../ane_h14_task.c ../ane_h14_wipe.c checked_chain.cpp)
 target_include_directories(ane_chain_check PRIVATE .
 	$<$<COMPILE_LANGUAGE:C>:${CMAKE_CURRENT_BINARY_DIR}/include>)
-target_link_libraries(ane_chain_check PUBLIC ane_program)
+target_link_libraries(ane_chain_check PUBLIC ane_reference)
 
 add_library(ane_chain_replay STATIC forms.cpp watched_engine.cpp)
-target_include_directories(ane_chain_replay PUBLIC ${PROJECT_SOURCE_DIR}/lib/program)
-target_link_libraries(ane_chain_replay PUBLIC ane_chain_check ane_datapath fmt::fmt)
+target_link_libraries(ane_chain_replay PUBLIC ane_chain_check ane_datapath ane_test_builder)
 
 ane_add_test(chain_check_test SOURCES chain_check_test.cpp LIBRARIES ane_chain_check)
 if(ANE_TESTS)

@@ -231,7 +231,8 @@ Form bytes()
 	for (size_t i = 0; i < placesOf(h14).size(); i++) {
 		const auto field = static_cast<Field>(i);
 
-		if (model.get(field) != task.get(field) && field != Src1Format)
+		if (model.get(field) != task.get(field) && field != Src1Format &&
+		    field != Src1Weave)
 			task.set(field, model.get(field));
 	}
 	task.set(Src1Element, 0).set(L2SrcHints, 0x500130 >> 2);

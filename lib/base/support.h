@@ -14,11 +14,6 @@ namespace ane
 
 static_assert(std::endian::native == std::endian::little, "programs are little-endian");
 
-/// The engine's page, in which buffers are sized.
-constexpr uint64_t pageSize = 0x4000;
-/// The unit of the engine's DMA.
-constexpr uint64_t lineSize = 64;
-
 constexpr uint64_t divideUp(uint64_t value, uint64_t unit)
 {
 	return (value + unit - 1) / unit;

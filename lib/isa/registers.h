@@ -1,12 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #pragma once
 
-#include <ane/task.h>
+#include <ane/isa.h>
 
 #include "support.h"
 
 namespace ane
 {
+
+/// The engine's page, in which buffers are sized.
+constexpr uint64_t pageSize = 0x4000;
+/// The unit of the engine's DMA.
+constexpr uint64_t lineSize = 64;
 
 /// Header words and registers are numbered together, header first. That number is a word's index.
 constexpr unsigned longestHeader = 11;
@@ -146,18 +151,12 @@ enum TaskKind : uint32_t {
 	KindBinaryReduce = 6,
 };
 
-/// Values of Field::Src1Type and Field::ResultType.
+/// Values of Field::Src1Type, Field::Src2Type and Field::ResultType.
 enum Route : uint32_t {
 	RouteL2 = 0,
 	RouteBoth = 1,
 	RouteMemory = 2,
 	RouteChain = 3,
-};
-
-/// Values of Field::Src2Type. With Field::Src2TypeLow below it, it makes a Route.
-enum SecondRoute : uint32_t {
-	SecondFromL2 = 0,
-	SecondFromMemory = 1,
 };
 
 /// Values of Field::PeOp.
@@ -207,6 +206,8 @@ enum BroadcastAxis : uint32_t {
 constexpr uint32_t condAbsolute = 1;
 constexpr uint32_t elementHalf = 2;
 constexpr uint32_t halfOne = 0x3c00;
+/// Field::BinaryPoint for products of halves.
+constexpr uint32_t halfBinaryPoint = 0x1c;
 constexpr uint32_t floatOne = 0x3f800000;
 constexpr uint32_t h13PlainDepthKernel = 0x2041;
 /// Format words of the DMA units, for planar halves.

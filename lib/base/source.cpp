@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "source.h"
 
-#include <ane/program.h>
 #include <ane/unique_fd.h>
 
 #include <algorithm>
@@ -151,9 +150,9 @@ std::string_view View::string(uint64_t offset) const
 
 	if (found.size() == room)
 		fail(ENOEXEC, "damaged: a name in {} has no end", what_);
-	if (found.size() > limits::nameSize)
+	if (found.size() > longestString)
 		fail(E2BIG, "a name has {} bytes, above the limit of {}", found.size(),
-		     limits::nameSize);
+		     longestString);
 	return found;
 }
 

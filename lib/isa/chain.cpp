@@ -7,17 +7,7 @@ namespace ane
 namespace
 {
 
-constexpr size_t h13TaskAlignment = 0x100 / 4;
-constexpr size_t h14TaskAlignment = 16 / 4;
-constexpr size_t h14PrefixWords = 4;
 constexpr uint32_t h14FillerValue = 0xdead;
-
-uint32_t headerField(Generation generation, std::span<const uint32_t> task, Field field)
-{
-	const Place &place = placeOf(generation, field);
-
-	return place.extract(task[place.index]);
-}
 
 /// H14 repeats the task's number in the register that enables each DMA.
 void numberTransfers(Task &task, uint32_t number)
@@ -49,7 +39,7 @@ void addFiller(std::vector<uint32_t> &task, size_t start)
 		if (write.slot)
 			addresses = std::min(addresses, write.head);
 	});
-	while (roundUp(start + task.size(), h14TaskAlignment) % lineWords == 0)
+	while (roundUp(start + task.size(), records::h14TaskAlignment) % lineWords == 0)
 		task.insert(task.begin() + static_cast<ptrdiff_t>(addresses),
 			    { placeOf(h14, Field::Filler).address / 4, h14FillerValue });
 	task[0] = placeOf(h14, Field::TaskWords).insert(task[0], task.size());
@@ -60,55 +50,7 @@ void addFiller(std::vector<uint32_t> &task, size_t start)
 Chain::Chain(Generation generation) : generation_(generation)
 {
 	if (generation == Generation::H14)
-		words_.resize(h14PrefixWords);
-}
-
-Chain::Chain(const Program &program)
-	: generation_(program.generation()), words_(program.tasksSize() / 4)
-{
-	const bool h13 = generation_ == Generation::H13;
-	const size_t header = records::shortestHeader(generation_);
-	uint64_t first = h13 ? 0 : h14PrefixWords;
-	uint64_t count = program.firstTaskSize() / 4;
-
-	const auto refuse = [&](const std::string &why) {
-		fail(ENOEXEC, "{}: task {} of {} {}", program.name(), taskCount(),
-		     program.taskCount(), why);
-	};
-	const auto take = [&](uint64_t size) {
-		if (first + size > words_.size())
-			refuse(fmt::format("(at {:#x}) runs past the {} bytes of tasks", first * 4,
-					   program.tasksSize()));
-		return std::span(words_).subspan(first, size);
-	};
-
-	program.readTasks(as_writable_bytes(std::span(words_)));
-	for (;;) {
-		if (!h13)
-			count = headerField(generation_, take(header), Field::TaskWords);
-
-		const std::span task = take(std::max<uint64_t>(count, header));
-		if (records::allZero(task))
-			refuse("is all zeros, which would hang the engine");
-		if (count < header)
-			refuse(fmt::format("has {} words, too few for its header", count));
-
-		extents_.push_back({ static_cast<uint32_t>(first), static_cast<uint32_t>(count) });
-		if (taskCount() == program.taskCount())
-			break;
-		if (!h13) {
-			first = roundUp(first + count, h14TaskAlignment);
-			continue;
-		}
-
-		const uint32_t next = headerField(generation_, task, Field::NextPointer);
-		if (!headerField(generation_, task, Field::NextTileEn))
-			refuse("is missing: the task before it has no link (NextTileEn is 0)");
-		if (headerField(generation_, task, Field::NextTile) || next % 4)
-			refuse("is linked from outside tile 0, or at an unaligned offset");
-		first = next / 4;
-		count = headerField(generation_, task, Field::NextSize) + 1;
-	}
+		words_.resize(records::h14PrefixWords);
 }
 
 Chain &Chain::append(Task task)
@@ -116,7 +58,8 @@ Chain &Chain::append(Task task)
 	using enum Field;
 	const bool h13 = generation_ == Generation::H13;
 	const uint32_t number = taskCount();
-	const size_t first = roundUp(words_.size(), h13 ? h13TaskAlignment : h14TaskAlignment);
+	const size_t first =
+		roundUp(words_.size(), h13 ? records::h13TaskAlignment : records::h14TaskAlignment);
 
 	if (task.generation() != generation_)
 		fail(EINVAL, "a task for {} can't join a chain for {}", toString(task.generation()),

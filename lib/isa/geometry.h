@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #pragma once
 
+#include <ane/half.h>
+#include <ane/shape.h>
+
 #include "registers.h"
 
 /// What a task's registers say about the tensors that it moves. Shape::n counts groups.
@@ -14,6 +17,9 @@ struct Strides {
 	uint64_t channel;
 	uint64_t row;
 };
+
+/// Planar halves, with each row padded to a line.
+Strides paddedStrides(const Shape &shape);
 
 struct StrideFields {
 	Field group;
@@ -71,6 +77,8 @@ struct Share {
 
 /// The rounds of each engine that has any.
 std::vector<std::vector<Share>> shareChannels(const Task &task);
+std::vector<std::vector<Share>> shareChannels(uint32_t channels, unsigned activeNe,
+					      unsigned ocgSize);
 
 constexpr bool carriesTensor(Port port)
 {

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "registers.h"
 
+#include <algorithm>
+
 namespace ane
 {
 
@@ -37,22 +39,42 @@ constexpr Place locate(Generation generation, const Bits &bits)
 // clang-format on
 
 constexpr std::array h13Places{
-#define ANE_FIELD(name, h13, h14) locate(Generation::H13, h13),
+#define ANE_NUMBERED_FIELD(number, name, h13, h14) locate(Generation::H13, h13),
 #include <ane/fields.def>
-#undef ANE_FIELD
 };
 
 constexpr std::array h14Places{
-#define ANE_FIELD(name, h13, h14) locate(Generation::H14, h14),
+#define ANE_NUMBERED_FIELD(number, name, h13, h14) locate(Generation::H14, h14),
 #include <ane/fields.def>
-#undef ANE_FIELD
 };
 
 constexpr std::array<std::string_view, h13Places.size()> names{
-#define ANE_FIELD(name, h13, h14) #name,
+#define ANE_NUMBERED_FIELD(number, name, h13, h14) #name,
 #include <ane/fields.def>
-#undef ANE_FIELD
 };
+
+constexpr std::array numbers{
+#define ANE_NUMBERED_FIELD(number, name, h13, h14) size_t{ number },
+#include <ane/fields.def>
+};
+
+static_assert(
+	[] {
+		for (size_t i = 0; i < numbers.size(); i++)
+			if (numbers.at(i) != i)
+				return false;
+		return true;
+	}(),
+	"the rows of fields.def are in order of number, with no gaps");
+
+constexpr bool isPartOf(const Place &part, const Place &whole)
+{
+	const uint32_t inner = part.mask << part.shift;
+	const uint32_t outer = whole.mask << whole.shift;
+
+	return part.index == whole.index && part.lanes == whole.lanes && inner != outer &&
+	       !(inner & ~outer);
+}
 
 using WordMasks = std::array<uint32_t, 256>;
 
@@ -60,9 +82,13 @@ constexpr WordMasks gatherBits(std::span<const Place> places)
 {
 	WordMasks masks{};
 
-	for (const Place &place : places) {
+	for (size_t i = 0; i < places.size(); i++) {
+		const Place &place = places[i];
+		const auto holds = [&](const Place &whole) { return isPartOf(place, whole); };
+
 		for (unsigned lane = 0; lane < place.lanes; lane++) {
-			if (masks.at(place.index + lane) & place.mask << place.shift)
+			if (masks.at(place.index + lane) & place.mask << place.shift &&
+			    std::ranges::none_of(places.first(i), holds))
 				throw Error(EINVAL, "two fields overlap");
 			masks.at(place.index + lane) |= place.mask << place.shift;
 		}
@@ -74,6 +100,17 @@ constexpr WordMasks h13Named = gatherBits(h13Places);
 constexpr WordMasks h14Named = gatherBits(h14Places);
 
 } // namespace
+
+std::string toString(Generation generation)
+{
+	switch (generation) {
+	case Generation::H13:
+		return "M1 (H13)";
+	case Generation::H14:
+		return "M2 (H14)";
+	}
+	return fmt::format("H{}", static_cast<uint32_t>(generation));
+}
 
 std::string_view toString(Field field)
 {

@@ -23,6 +23,11 @@ constexpr uint32_t h14SixBits = 0x3f;
 constexpr unsigned h14ScatterReach = 16;
 constexpr uint32_t h14LongHeader = 3;
 
+/// How tasks lie in a chain, in words.
+constexpr size_t h13TaskAlignment = 0x100 / 4;
+constexpr size_t h14TaskAlignment = 16 / 4;
+constexpr size_t h14PrefixWords = 4;
+
 /// Values for consecutive registers. Positions count words from the start of the task.
 struct Write {
 	uint32_t address;

@@ -27,6 +27,13 @@ uint64_t saturatingAdd(uint64_t a, uint64_t b)
 
 } // namespace
 
+Strides paddedStrides(const Shape &shape)
+{
+	const uint64_t row = roundUp(shape.w * sizeof(Half), lineSize);
+
+	return { 0, row * shape.h * shape.c, row * shape.h, row };
+}
+
 bool hasSecondSource(const Task &task)
 {
 	const uint32_t kind = task.get(TaskType);
@@ -36,7 +43,7 @@ bool hasSecondSource(const Task &task)
 
 uint32_t secondRoute(const Task &task)
 {
-	return task.get(Src2Type) << 1 | task.get(Src2TypeLow);
+	return task.get(L2SrcBit25) << 2 | task.get(Src2Type);
 }
 
 bool reduces(const Task &task)
@@ -213,13 +220,18 @@ uint64_t reach(const Task &task, Port port)
 
 std::vector<std::vector<Share>> shareChannels(const Task &task)
 {
-	const uint32_t channels = task.get(Cout);
-	const uint32_t engines = 1U << task.get(ActiveNe);
+	return shareChannels(task.get(Cout), task.get(ActiveNe), task.get(OcgSize));
+}
+
+std::vector<std::vector<Share>> shareChannels(uint32_t channels, unsigned activeNe,
+					      unsigned ocgSize)
+{
+	const uint32_t engines = 1U << activeNe;
 	std::vector<std::vector<Share>> shares;
 
 	for (uint32_t first = 0; first < channels;) {
-		const auto lanes = std::min<uint32_t>(1U << task.get(OcgSize),
-						      divideUp(channels - first, engines));
+		const auto lanes =
+			std::min<uint32_t>(1U << ocgSize, divideUp(channels - first, engines));
 
 		for (size_t engine = 0; engine < engines && first < channels; engine++) {
 			shares.resize(std::max(shares.size(), engine + 1));

@@ -50,6 +50,8 @@ private:
 class View
 {
 public:
+	static constexpr uint64_t longestString = 4096;
+
 	View(std::span<const std::byte> bytes, std::string_view what) : bytes_(bytes), what_(what)
 	{
 	}

@@ -2,7 +2,7 @@
 #include <ane/reference.h>
 #include <ane/text.h>
 
-#include "reference_programs.h"
+#include "programs.h"
 #include "table_format.h"
 
 #include <algorithm>
@@ -145,7 +145,7 @@ Workload sigmoid(Generation generation)
 {
 	// Knots lie half a unit apart, from -8 to 8. The curve is flat enough beyond them.
 	constexpr double limit = 8;
-	builder::TableWords words{};
+	isa::TableWords words{};
 
 	words[table::low] = Half::from(-limit);
 	words[table::high] = Half::from(limit);
@@ -161,7 +161,7 @@ Workload sigmoid(Generation generation)
 			  10, 1.0 / 64);
 }
 
-Values convolve(const builder::Convolution &plan, const Values &in, const Values &weights,
+Values convolve(const isa::Convolution &plan, const Values &in, const Values &weights,
 		const Values &biases)
 {
 	const Shape &shape = plan.input;
@@ -193,9 +193,9 @@ Values convolve(const builder::Convolution &plan, const Values &in, const Values
 
 Workload convolution(Generation generation)
 {
-	const builder::Convolution plan = smallConvolution(generation);
+	const isa::Convolution plan = smallConvolution(generation);
 	const bool biased = generation == Generation::H14;
-	const builder::Coefficients coefficients{
+	const isa::Coefficients coefficients{
 		drawWeights(size_t{ plan.output.c } * plan.input.c * plan.kernel * plan.kernel, 1),
 		drawWeights(biased ? plan.output.c : 0, 2),
 		{}
@@ -216,7 +216,7 @@ Workload convolution(Generation generation)
 Workload matrixProduct(Generation generation)
 {
 	const size_t size = matrixSize(generation);
-	const builder::Coefficients coefficients{ drawWeights(size * size, 3), {}, {} };
+	const isa::Coefficients coefficients{ drawWeights(size * size, 3), {}, {} };
 	const auto product = [size, coefficients](const std::vector<Values> &in) {
 		const Values matrix = widen(coefficients.weights);
 		Values out(in[0].size());

@@ -1,0 +1,14 @@
+# SPDX-License-Identifier: GPL-2.0-only OR MIT
+ane_add_library(isa USES base SOURCES
+	chain.cpp
+	encoder.cpp
+	encoder_h13.cpp
+	encoder_h14.cpp
+	forms.cpp
+	geometry.cpp
+	registers.cpp
+	streams.cpp
+	task.cpp
+)
+
+add_subdirectory(tests)

@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+// The libraries' way to what the public classes keep from their users.
+#pragma once
+
+#include <ane/device.h>
+
+namespace ane
+{
+
+struct Handles {
+	using DeviceImpl = Device::Impl;
+	using BufferImpl = Buffer::Impl;
+	using FenceImpl = Fence::Impl;
+	using NetworkImpl = Network::Impl;
+
+	template <typename Handle>
+	static auto &implOf(const Handle &handle)
+	{
+		return *handle.impl_;
+	}
+
+	template <typename Handle, typename Pointer>
+	static Handle wrap(Pointer impl)
+	{
+		return Handle(std::move(impl));
+	}
+};
+
+using DeviceImpl = Handles::DeviceImpl;
+using BufferImpl = Handles::BufferImpl;
+using FenceImpl = Handles::FenceImpl;
+using NetworkImpl = Handles::NetworkImpl;
+
+template <typename Handle>
+auto &implOf(const Handle &handle)
+{
+	return Handles::implOf(handle);
+}
+
+} // namespace ane
