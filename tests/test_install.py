@@ -32,6 +32,30 @@ def call(*command: object, cwd: Path | str = "/", **environment: object) -> str:
     return result.stdout
 
 
+def exported_names(library: Path) -> set[str]:
+    """Qualified, but without parameters. A symbol with no version keeps its whole line."""
+    lines = re.findall(r"^\w+ [^A] (.*)", call("nm", "-DC", "--defined-only", library), re.M)
+    return {re.split(r"[(\[@]", line)[0] if "@ANE_" in line else line + " (no version)"
+            for line in lines}
+
+
+def declared_names(include: Path) -> set[str]:
+    names = set(re.findall(r"^\w[\w *]*?(\w+)\(", (include / "libane/ane.h").read_text(), re.M))
+    names |= {"ane::Error::system", "typeinfo for ane::Error", "typeinfo name for ane::Error",
+              "vtable for ane::Error"}
+    for header in (include / "ane").glob("*.h"):
+        text = re.sub(r"//.*|^#.*", "", header.read_text(), flags=re.M)
+        namespace = owner = ""
+        for space, kind, indent, function in re.findall(
+                r"^namespace (ane\S*)|^(?:class|struct) (\w+)\s*{"
+                r"|^(\t?)(?:\[\[\w+\]\] )?ANE_EXPORT[^(]*?(~?\w+=?)\(", text, re.M):
+            namespace, owner = space or namespace, kind or owner
+            if function:
+                names.add("::".join([namespace, owner, function] if indent
+                                    else [namespace, function]))
+    return names
+
+
 class Installed(unittest.TestCase):
     scratch: Path
     prefix: Path
@@ -94,12 +118,10 @@ class Installed(unittest.TestCase):
         self.assertEqual(call(sys.executable, self.examples / "add.py",
                               PYTHONPATH=next(self.prefix.glob("lib*/python3*/*-packages"))), SUMS)
 
-    def test_the_library_has_a_soname_and_exports_only_its_own(self) -> None:
+    def test_the_library_has_a_soname_and_exports_what_its_headers_declare(self) -> None:
         library = self.libraries / "libane.so"
         self.assertIn("[libane.so.1]", call("readelf", "-d", library))
-        symbols = re.findall(r"^\w+ [^A] (.*)", call("nm", "-DC", "--defined-only", library), re.M)
-        self.assertIn("ane_exec@@ANE_1.0", symbols)
-        self.assertEqual([name for name in symbols if not re.search("ane.*@@ANE_", name)], [])
+        self.assertEqual(exported_names(library), declared_names(self.prefix / "include"))
 
     def test_the_paths_that_old_clients_name_exist(self) -> None:
         for path in ("lib/libane.a", "lib/libane_python.so", "include/libane/ane.h",
