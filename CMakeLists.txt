@@ -23,7 +23,10 @@ add_subdirectory(lib/program)
 add_subdirectory(lib/reference)
 add_subdirectory(lib/datapath)
 
-add_subdirectory(drivers/accel/ane/tests)
+# The Python package's sources have no driver.
+if(ANE_FUZZ OR ANE_TESTS)
+	add_subdirectory(drivers/accel/ane/tests)
+endif()
 
 # Folders that have fuzzers go above this.
 if(ANE_FUZZ)

@@ -16,6 +16,8 @@ set(objects
 # Only a shared library has versions of symbols.
 add_library(ane_compat OBJECT compat.cpp)
 target_link_libraries(ane_compat PRIVATE ane_runtime_private)
+# Link-time optimisation can part a .symver directive from its function.
+target_compile_options(ane_compat PRIVATE -fno-lto)
 ane_close_interface(ane_compat)
 
 add_library(ane_shared SHARED ${objects} $<TARGET_OBJECTS:ane_compat>)

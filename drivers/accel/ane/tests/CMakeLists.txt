@@ -1,8 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 # The driver's chain checks, built for the host.
-if(NOT ANE_FUZZ AND NOT ANE_TESTS)
-	return()
-endif()
 
 foreach(header align array_size bitfield bitops bits build_bug limits math minmax overflow string
 		types)
