@@ -155,6 +155,16 @@ ane::Tensor &pick(std::span<ane::Tensor> tensors, uint32_t index, const char *ki
 	return tensors[index];
 }
 
+/// The bits of the half that unpack() makes of an element full of noResult.
+uint16_t poisonOf(const ane::Layout &layout)
+{
+	constexpr uint16_t nan = 0xffff, minusOne = 0xbc00, twoFiftyFive = 0x5bf8;
+
+	if (layout.element == ane::Element::Half)
+		return nan;
+	return layout.element == ane::Element::Int8 ? minusOne : twoFiftyFive;
+}
+
 } // namespace
 
 void fillWithNans(const ane::Tensor &tensor)
@@ -250,7 +260,7 @@ void Instance::run()
 		ane::Tensor &tensor = input(index);
 		std::vector<ane::Half> values(tensor.shape().elements());
 		unpack(tensor.layout(), tensor.buffer().uncheckedBytes(), values);
-		if (std::ranges::count(values, 0xffff, &ane::Half::bits) == 0) {
+		if (std::ranges::count(values, poisonOf(tensor.layout()), &ane::Half::bits) == 0) {
 			tensor.markWritten();
 			poisoned_.reset(index);
 		}
@@ -265,6 +275,14 @@ void Instance::run()
 		for (const ane::Tensor &tensor : network_.outputs())
 			fillWithNans(tensor);
 		throw;
+	}
+}
+
+void Instance::spoilOutputs(const ane::Error &error)
+{
+	for (ane::Tensor &tensor : network_.outputs()) {
+		tensor.markFailed(error);
+		fillWithNans(tensor);
 	}
 }
 

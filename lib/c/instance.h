@@ -26,6 +26,8 @@ public:
 	/// Old callers ignore what a send returns, so if @p write throws, later runs fail too.
 	void send(uint32_t index, const std::function<void(ane::Tensor &)> &write);
 	void run();
+	/// After a run that failed or was refused, no output may pass for its answer.
+	void spoilOutputs(const ane::Error &error);
 	/// Fills an input that holds no result with NaNs, by which run() can tell that the caller
 	/// has since replaced it through chans[].
 	void poison(uint32_t index);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 // The exports of <libane/ane.h>.
+#include "halves.h"
 #include "instance.h"
 
 #include <fmt/core.h>
@@ -135,7 +136,41 @@ try {
 	throw;
 }
 
+/// For a run that may be refused before it reaches the runtime.
+template <typename Run>
+int attempt(ane_nn *nn, Run run)
+{
+	return guarded([&] {
+		Instance &instance = Instance::of(nn);
+		try {
+			run(instance);
+		} catch (const ane::Error &error) {
+			instance.spoilOutputs(error);
+			throw;
+		}
+	});
+}
+
 } // namespace
+
+int libane::sendHalves(ane_nn *nn, void *from, uint32_t index)
+{
+	return guarded([&] {
+		Instance::of(nn).send(index, [&](ane::Tensor &tensor) {
+			tensor.write(halves(from, tensor.shape()));
+		});
+	});
+}
+
+int libane::readHalves(ane_nn *nn, void *to, uint32_t index)
+{
+	return guarded([&] {
+		const ane::Tensor &tensor = Instance::of(nn).output(index);
+		const std::span<ane::Half> into = halves(to, tensor.shape());
+
+		readOrPoison(std::as_writable_bytes(into), [&] { tensor.read(into); });
+	});
+}
 
 ane_nn *__ane_init(const char *path, int dev_id)
 {
@@ -170,8 +205,7 @@ int ane_exec(ane_nn *nn)
 
 int ane_exec_loop(ane_nn *nn, uint32_t iterations, uint32_t state_src_idx, uint32_t state_dst_idx)
 {
-	return guarded([&] {
-		Instance &instance = Instance::of(nn);
+	return attempt(nn, [&](Instance &instance) {
 		ane::Tensor &input = instance.input(state_src_idx);
 		ane::Tensor &output = instance.output(state_dst_idx);
 
@@ -191,8 +225,6 @@ int ane_exec_loop(ane_nn *nn, uint32_t iterations, uint32_t state_src_idx, uint3
 			}
 		} catch (const ane::Error &error) {
 			// Neither buffer holds the state that was asked for.
-			output.markFailed(error);
-			libane::fillWithNans(output);
 			if (iterations > 1) {
 				input.markFailed(error);
 				instance.poison(state_src_idx);
@@ -204,9 +236,13 @@ int ane_exec_loop(ane_nn *nn, uint32_t iterations, uint32_t state_src_idx, uint3
 
 int ane_exec_batch(ane_nn *nn, uint32_t batch)
 {
-	if (batch > 1)
-		return report(ENOSYS, "there are no batches: call ane_exec() for each element");
-	return ane_exec(nn);
+	if (batch <= 1)
+		return ane_exec(nn);
+
+	const char *const why = "there are no batches: call ane_exec() for each element";
+	if (nn)
+		guarded([&] { Instance::of(nn).spoilOutputs({ ENOSYS, why }); });
+	return report(ENOSYS, why);
 }
 
 uint64_t __ane_src_size(ane_nn *nn, uint32_t idx)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-// What the earlier Python module loads from libane_python.so.
-#include <libane/ane.h>
+// What the earlier Python module loads from libane_python.so. Its arrays are all float16.
+#include "../c/halves.h"
 
 #include <cstdarg>
 
@@ -43,7 +43,7 @@ int pyane_send(ane_nn *nn, ...)
 {
 	va_list tensors;
 	va_start(tensors, nn);
-	const int result = copyEach(nn, nn ? ane_src_count(nn) : 0, __ane_tile_send, tensors);
+	const int result = copyEach(nn, nn ? ane_src_count(nn) : 0, libane::sendHalves, tensors);
 	va_end(tensors);
 	return result;
 }
@@ -52,7 +52,7 @@ int pyane_read(ane_nn *nn, ...)
 {
 	va_list tensors;
 	va_start(tensors, nn);
-	const int result = copyEach(nn, nn ? ane_dst_count(nn) : 0, __ane_tile_read, tensors);
+	const int result = copyEach(nn, nn ? ane_dst_count(nn) : 0, libane::readHalves, tensors);
 	va_end(tensors);
 	return result;
 }
