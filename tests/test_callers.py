@@ -3,8 +3,15 @@
 
 import asyncio
 import errno
+import gc
+import random
+import threading
+import weakref
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
+
+import numpy as np
 
 import ane
 from support import A, B, SHAPE, Adding, program, values
@@ -17,6 +24,29 @@ def gather(*calls: Any) -> list[Any]:
         return list(await asyncio.gather(*calls, return_exceptions=True))
 
     return asyncio.run(together())
+
+
+def on_a_thread(work: Callable[[], object]) -> None:
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(work).result()
+
+
+async def in_a_task(work: Callable[[], Any]) -> Any:
+    async def helper() -> Any:
+        result = work()
+        return await result if isinstance(result, ane.Fence) else result
+
+    return await asyncio.create_task(helper())
+
+
+async def in_the_executor(work: Callable[[], Any]) -> Any:
+    return await asyncio.get_running_loop().run_in_executor(None, work)
+
+
+async def directly(work: Callable[[], Any]) -> Any:
+    result = work()
+    await asyncio.sleep(0)
+    return result
 
 
 class OneCall(Adding):
@@ -54,8 +84,8 @@ class OneCall(Adding):
 class Interleaving(Adding):
     def assertRightOrRefused(self, results: list[Any]) -> None:
         refused = [each for each in results if isinstance(each, ane.Error)]
-        self.assertEqual({(each.errno, "call_async" in str(each)) for each in refused},
-                         {(errno.EBUSY, True)})
+        self.assertLessEqual({(each.errno, "call_async" in str(each)) for each in refused},
+                             {(errno.EBUSY, True)})
         self.assertLess(len(refused), len(results))
         for given, result in zip(INPUTS, results):
             if not isinstance(result, ane.Error):
@@ -78,6 +108,96 @@ class Interleaving(Adding):
             return self.add.outputs[0].array.copy()
 
         self.assertRightOrRefused(gather(*map(viewing, INPUTS)))
+
+    def test_nor_if_it_delegates_steps(self) -> None:
+        async def sequence(given: Any, write: Any, run: Any, read: Any) -> Any:
+            await write(lambda: self.add.inputs[0].write(given))
+            await run(self.add.start if run is in_a_task else self.add.run)
+            return await read(self.add.outputs[0].read)
+
+        async def at_once(work: Callable[[], Any]) -> Any:
+            return work()
+
+        ways = directly, asyncio.to_thread, in_a_task
+        for steps in [(at_once, run, read) for run in (*ways, in_the_executor) for read in ways]:
+            self.add = self.device.load(program("add"))
+            self.add.inputs[1].write(B)
+            results = gather(*(sequence(given, *steps) for given in INPUTS))
+            self.assertRightOrRefused(results)
+            self.assertSame(gather(sequence(A, *steps))[0], A + B)
+
+    def test_nor_in_any_order_of_such_steps(self) -> None:
+        ways = [directly, in_a_task, asyncio.to_thread]
+
+        async def sequence(choose: Any, index: int) -> list[bool]:
+            async def step(way: Any, work: Callable[[], Any]) -> Any:
+                for _ in range(choose(range(3))):
+                    await asyncio.sleep(0)
+                return await way(work)
+
+            right = []
+            for given in INPUTS[3 * index:][:3]:
+                self.add.inputs[1].write(INPUTS[-index])
+                try:
+                    await step(choose(ways), lambda: self.add.inputs[0].write(given))
+                    await step(choose([*ways, in_the_executor]), self.add.run)
+                    result = await step(choose(ways), self.add.outputs[0].read)
+                    right.append(bool((result == given + INPUTS[-index]).all()))
+                except ane.Error as error:
+                    self.assertEqual(error.errno, errno.EBUSY)
+            return right
+
+        right = []
+        for seed in range(40):
+            choose = random.Random(seed).choice
+            right += sum(gather(*(sequence(choose, index) for index in range(3))), [])
+        self.assertEqual(set(right), {True})
+
+    def test_nor_if_a_helper_both_writes_and_starts(self) -> None:
+        self.add.inputs[1].write(B)
+
+        async def helper(given: Any) -> None:
+            self.add.inputs[0].write(given)
+            await self.add.start()
+
+        async def sequence(given: Any) -> Any:
+            await asyncio.create_task(helper(given))
+            return self.add.outputs[0].read()
+
+        for given, result in zip(INPUTS, gather(*map(sequence, INPUTS))):
+            if not isinstance(result, ane.Error):
+                self.assertSame(result, given + B)
+        self.assertSame(gather(sequence(A))[0], A + B)
+
+    def test_an_input_that_was_written_once_stays_its_writers(self) -> None:
+        async def loop(own: Any) -> None:
+            self.add.inputs[1].write(own)
+            for given in INPUTS[:3]:
+                self.add.inputs[0].write(given)
+                self.add.run()
+                self.assertSame(self.add.outputs[0].read(), given + own)
+                await asyncio.sleep(0)
+
+        first, second = gather(loop(A), loop(B))
+        self.assertEqual((getattr(first, "errno", first), second), (errno.EBUSY, None))
+
+    def test_so_do_weights(self) -> None:
+        matmul = ane.Program.read(program("matmul"))
+        weights = np.frombuffer(matmul.read_constants(), np.uint8)
+        buffer = self.device.allocate(len(weights))
+        network = self.device.load(matmul, constants=buffer)
+        network.inputs[0].write(values(network.inputs[0].shape, 3))
+
+        async def sequence(factor: int, early: bool) -> bool:
+            buffer.array[:len(weights)] = weights * factor
+            if early:
+                await asyncio.sleep(0)
+            await network.start()
+            return bool(network.outputs[0].read().any())
+
+        for early in False, True:
+            first, second = gather(sequence(0, early), sequence(1, early))
+            self.assertEqual((getattr(first, "errno", first), second), (errno.EBUSY, True))
 
     def test_no_task_runs_on_anothers_input(self) -> None:
         self.add.inputs[1].write(B)
@@ -108,8 +228,17 @@ class Interleaving(Adding):
         self.add.run()
         with ThreadPoolExecutor(1) as other:
             other.submit(self.add, B, B).result()
+            with self.assertFails(errno.EBUSY, "another task or thread"):
+                self.add.outputs[0].read()
+
+    def test_even_one_that_came_and_went_for_its_own_answer(self) -> None:
+        def request() -> None:
+            self.add.inputs[0].write(A)
+            on_a_thread(lambda: self.add(B, B))
+            self.add.run()
+
         with self.assertFails(errno.EBUSY, "another task or thread"):
-            self.add.outputs[0].read()
+            on_a_thread(request)
 
     def test_tasks_may_take_turns_or_bring_their_own_buffers(self) -> None:
         self.add.inputs[1].write(B)
@@ -142,3 +271,55 @@ class Interleaving(Adding):
                 writer.submit(self.add.inputs[0].write, given).result()
                 runner.submit(self.add.run).result()
                 self.assertSame(reader.submit(self.add.outputs[0].read).result(), given + B)
+
+
+class HandingOver(Adding):
+    """Programs that do one thing at a time."""
+
+    WAYS = [on_a_thread, lambda work: asyncio.run(directly(work)),
+            lambda work: asyncio.run(asyncio.to_thread(work))]
+
+    def test_a_warm_up_need_not_be_read(self) -> None:
+        def work() -> None:
+            self.add.inputs[0].write(A)
+            self.add.run()
+
+        for way in self.WAYS:
+            self.add.inputs[0].write(B)
+            self.add.run()
+            way(work)
+            self.assertSame(self.add.outputs[0].read(), A)
+
+    def test_a_loader_may_replace_the_inputs(self) -> None:
+        def owner(way: Any) -> None:
+            self.add.inputs[0].write(B)
+            way(lambda: self.add.inputs[0].write(A))
+            self.add.inputs[1].write(B)
+            for _ in range(2):
+                self.add.run()
+                self.assertSame(self.add.outputs[0].read(), A + B)
+
+        for way in self.WAYS:
+            owner(way)
+            on_a_thread(lambda: owner(way))
+
+    def test_a_runner_that_has_warmed_up_takes_a_producers_input(self) -> None:
+        with ThreadPoolExecutor(1) as producer:
+            producer.submit(threading.current_thread).result()
+            self.add(B, B)
+            for given in INPUTS[:3]:
+                producer.submit(self.add.inputs[0].write, given).result()
+                self.add.run()
+                self.assertSame(self.add.outputs[0].read(), given + B)
+
+    def test_callers_that_have_gone_are_not_kept(self) -> None:
+        threads = []
+
+        def work() -> None:
+            threads.append(weakref.ref(threading.current_thread()))
+            self.add(A, B)
+
+        for _ in range(3):
+            on_a_thread(work)
+        gc.collect()
+        self.assertIsNone(threads[0]())

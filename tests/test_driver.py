@@ -6,6 +6,7 @@ import fcntl
 import mmap
 import os
 import struct
+import sys
 import threading
 import time
 from pathlib import Path
@@ -129,6 +130,17 @@ class Driver(Case):
             self.assertSays(self.run_refusal(program("hanging")), "deadline", "is wedged")
             self.assertSays(self.run_refusal(program("add")), f"{SYSFS}/reset")
             self.assertSays(self.anectl("info"), "wedged")
+    else:
+        def test_a_plain_user_is_told_what_a_program_without_bounds_needs(self) -> None:
+            self.addCleanup(os.chmod, str(INFO.path), os.stat(str(INFO.path)).st_mode)
+            os.chmod(str(INFO.path), 0o666)
+            # It only loads, so nothing runs even if the driver takes the program.
+            load = ("import ane, sys; "
+                    "ane.Device.open().load(ane.Program.parse(sys.stdin.buffer.read()))")
+            with program("hanging").open("rb") as file:
+                result = self.execute(sys.executable, "-c", load, status=1, stdin=file, cwd="/",
+                                      **NOBODY)
+            self.assertSays(result.stderr, f"[Errno {errno.EPERM}]", "CAP_SYS_RAWIO")
 
 
 class Unloaded(Case):

@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """The files and the values that people have: each runs right, or is refused for what it is."""
 
+import asyncio
 import ctypes
+import errno
 import json
 import pickle
 import struct
@@ -89,7 +91,7 @@ class Layouts(Case):
         self.assertEqual(tensor.array.dtype, np.int8)
         self.assertEqual(tensor.buffer.array[:64 * SHAPE[1]:64].tobytes(),
                          A.astype(np.int8).tobytes())
-        self.assertRaisesRegex(OSError, f"{tensor.name}.*-128 to 127", tensor.write, A + 200)
+        self.assertRaisesRegex(ValueError, f"{tensor.name}.*-128 to 127", tensor.write, A + 200)
 
     if M1:
         def test_an_anec_tensor_may_hold_bytes(self) -> None:
@@ -101,6 +103,41 @@ class Layouts(Case):
             tensor.write(mask)
             self.assertEqual(tensor.buffer.array[:768].reshape(6, 128)[:, :100].tobytes(),
                              mask.tobytes())
+
+        def test_bytes_take_only_whole_numbers_in_range(self) -> None:
+            path = saved("p.anec", layouts.with_byte_input(program("mul.anec").read_bytes()))
+            tensor = ane.Device.open().load(path).inputs[2]
+            for value in 100.03, 1e-9, 255.05, 3001, -1, np.nan:
+                self.assertRaisesRegex(ValueError, f"is {value}, but uint8 .* 0 to 255",
+                                       tensor.write, np.full(tensor.shape, value))
+
+        def open_with_bytes(self) -> tuple[ctypes.CDLL, ctypes.c_void_p]:
+            path = saved("p.anec", layouts.with_byte_input(program("mul.anec").read_bytes()))
+            old = ctypes.CDLL(str(PREFIX / "lib/libane_python.so"))
+            old.pyane_init.restype = ctypes.c_void_p
+            nn = ctypes.c_void_p(old.pyane_init(bytes(path), 0))
+            self.addCleanup(old.pyane_free, nn)
+            return old, nn
+
+        @staticmethod
+        def byte_rows(nn: ctypes.c_void_p) -> NDArray[np.uint8]:
+            """Through ane_nn.chans[7].map."""
+            address = ctypes.c_void_p.from_address(nn.value + 1720 + 7 * 32).value
+            return np.ctypeslib.as_array((ctypes.c_uint8 * 128 * 6).from_address(address))[:, :100]
+
+        def test_the_earlier_modules_halves_become_bytes(self) -> None:
+            old, nn = self.open_with_bytes()
+            mask = np.arange(600).astype(np.uint8).reshape(6, 100)
+            halves = mask.astype(np.float16)
+            self.assertEqual(old.pyane_send(nn, A.ctypes, B.ctypes, halves.ctypes), 0)
+            self.assertSame(self.byte_rows(nn), mask)
+
+        def test_a_failed_send_of_bytes_fails_the_run_until_they_are_replaced(self) -> None:
+            old, nn = self.open_with_bytes()
+            self.assertEqual(old.pyane_send(nn, A.ctypes, B.ctypes, None), -errno.EINVAL)
+            self.assertEqual(old.pyane_exec(nn), -1)
+            self.byte_rows(nn)[...] = 1
+            self.assertEqual(old.pyane_exec(nn), 0)
 
         def test_rows_too_short_for_the_halves_that_a_task_reads_are_damage(self) -> None:
             anec = bytearray(program("relu.anec").read_bytes())
@@ -192,6 +229,22 @@ class Values(Case):
                 tensor.write(self.holding(kind, value))
             self.assertSays(str(caught.exception), "'input1'", "(0, 37, 0, 0)", words)
         self.assertSame(tensor.read(), B)
+
+    def test_an_integer_among_floats_is_still_an_integer(self) -> None:
+        network = ane.Device.open().load(program("add"))
+        rest = [0.5] * (SHAPE[1] - 1)
+        for run in network, lambda *inputs: asyncio.run(network.call_async(*inputs)):
+            for first in 30521, np.int32(30521):
+                self.assertRaisesRegex(ValueError, "integer 30521", run, [first, *rest], B)
+            self.assertEqual(run([30521.0, *rest], 0 * B)[0].flat[0], 30528)
+
+    def test_a_read_as_integers_changes_no_value(self) -> None:
+        tensor = ane.Device.open().load(program("add")).inputs[0]
+        for kind, value in (np.uint8, 300), (np.uint64, -1), (np.int32, 2.5), (int, np.inf):
+            tensor.write(self.holding(np.float16, value))
+            self.assertRaisesRegex(ValueError, rf"\(0, 37, 0, 0\) is {value}", tensor.read, kind)
+        tensor.write(self.holding(np.float16, 255))
+        self.assertSame(tensor.read(np.uint8), self.holding(np.uint8, 255))
 
     def test_anectl_refuses_them_too(self) -> None:
         for kind, value, words in self.REFUSED:

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """A read gives this run's answer, or an error."""
 
+import asyncio
 import ctypes
 import errno
 import os
@@ -56,9 +57,10 @@ class Failures(Adding):
         for refused, code in ((lambda: self.add.run(after=many), errno.E2BIG),
                               (lambda: self.add.start(after=many), errno.E2BIG),
                               (lambda: self.add.start(timeout=0), errno.EINVAL),
-                              (lambda: self.add(B, B.reshape(2, -1)), errno.EINVAL)):
+                              (lambda: self.add(B, B.reshape(2, -1)), errno.EINVAL),
+                              (lambda: asyncio.run(self.add.call_async(B)), errno.EINVAL)):
             self.add.start()
-            self.assertRaises((ane.Error, ValueError), refused)
+            self.assertRaises((ane.Error, ValueError, TypeError), refused)
             self.assertNoResult(self.sum, code)
         self.add.run()
         self.assertSame(self.sum.read(), A + B)
@@ -233,6 +235,15 @@ class InC(Case):
     def test_an_overrun_is_refused(self) -> None:
         self.load("overrunning")
         self.assertEqual((self.nn.value, ctypes.get_errno()), (None, errno.ERANGE))
+
+    def test_a_refused_run_leaves_no_earlier_answer(self) -> None:
+        self.load("two_outputs")
+        for code, name, *arguments in ((errno.ENOSYS, "ane_exec_batch", 2),
+                                       (errno.EINVAL, "ane_exec_loop", 0, 0, 1),
+                                       (errno.EINVAL, "ane_exec_loop", 2, 9, 0)):
+            self.assertEqual(self.call("ane_exec"), 0)
+            self.assertEqual(self.call(name, *arguments), -code)
+            self.assertNoResult(code)
 
     def test_a_failed_send_fails_the_run_until_the_input_is_replaced(self) -> None:
         self.load("add")

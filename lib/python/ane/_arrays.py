@@ -3,11 +3,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import dropwhile
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from ._program import TensorInfo
 
@@ -49,11 +50,35 @@ def _refused(array: NDArray[Any]) -> NDArray[np.bool_] | None:
     return marks
 
 
+def _first(marks: NDArray[np.bool_]) -> tuple[int, ...]:
+    return tuple(map(int, np.unravel_index(marks.argmax(), marks.shape)))
+
+
+def _check_whole(array: NDArray[Any], dtype: DTypeLike, tensor: TensorInfo) -> None:
+    limits = np.iinfo(np.dtype(dtype).name)
+    wide = array.astype(np.promote_types(array.dtype, np.float64))
+    marks = ~((wide >= limits.min) & (wide <= limits.max) & (wide == np.floor(wide)))
+    if marks.any():
+        index = _first(marks)
+        raise ValueError(f"tensor {tensor.name!r}: the value at {index} is {array[index]!s}, but "
+                         f"{limits.dtype} holds whole numbers from {limits.min} to {limits.max}")
+
+
+def _integers(values: ArrayLike, array: NDArray[Any]) -> NDArray[np.int64]:
+    """The large integers of a list that NumPy made `array` of floats from, and zeros elsewhere."""
+    integers = np.zeros(array.shape, np.int64)
+    large = (abs(array) >= _INEXACT) & np.isfinite(array)
+    if large.any():
+        integers[large] = [each if np.asarray(each).dtype.kind in "iu" else 0
+                           for each in np.array(values, object)[large]]
+    return integers
+
+
 def _check(array: NDArray[Any], tensor: TensorInfo) -> None:
     marks = _refused(array)
     if marks is None or not marks.any():
         return
-    index = tuple(map(int, np.unravel_index(marks.argmax(), array.shape)))
+    index = _first(marks)
     value = array[index]
     if np.isnan(value):
         problem = "NaN, which the engine would read as infinity"
@@ -73,12 +98,29 @@ def dense(values: ArrayLike, tensor: TensorInfo) -> NDArray[Any]:
     if not _fits(array.shape, tensor):
         raise ValueError(f"tensor {tensor.name!r} has shape {tensor.shape}, but the array has "
                          f"{array.shape}: reshape or transpose it")
-    _check(array, tensor)
+    if tensor.dtype != "float16":
+        _check_whole(array, tensor.dtype, tensor)
+    else:
+        _check(array, tensor)
+        if array.dtype.kind == "f" and array is not values and isinstance(values, Sequence):
+            _check(_integers(values, array), tensor)
 
     # The runtime rounds float32 faster than NumPy. Wider types must not be rounded twice.
     kind = np.float32 if array.dtype.type is np.float32 else np.float16
     with np.errstate(under="ignore"):
         return np.require(array, kind, ["C_CONTIGUOUS", "ALIGNED"])
+
+
+def snapshot(values: ArrayLike, tensor: TensorInfo) -> NDArray[Any]:
+    """A copy for dense() to take later. A list is judged now, while its integers can be told."""
+    return np.array(dense(values, tensor) if isinstance(values, Sequence) else values)
+
+
+def cast(array: NDArray[Any], dtype: DTypeLike, tensor: TensorInfo) -> NDArray[Any]:
+    """What was read from a tensor, as `dtype`. An integer type must hold every value."""
+    if np.dtype(dtype).kind in "iu":
+        _check_whole(array, dtype, tensor)
+    return array.astype(dtype, copy=False)
 
 
 def view(memory: NDArray[np.uint8], offset: int, tensor: TensorInfo) -> NDArray[Any]:

@@ -112,8 +112,9 @@ class Device(Resource):
                             "from device.allocate() with program.read_constants()")
         if not isinstance(program, Program):
             program = Program.read(program)
-        return Network(Handle("device_load", self._handle, program._handle,
-                              constants and constants._handle, whole(offset, "offset")), program)
+        handle = Handle("device_load", self._handle, program._handle,
+                        constants and constants._handle, whole(offset, "offset"))
+        return Network(handle, program, constants)
 
     def allocate(self, size: int) -> Buffer:
         """Zeroed memory."""

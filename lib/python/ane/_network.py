@@ -8,18 +8,20 @@ import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import copy_context
 from ctypes import byref, c_size_t, c_void_p
+from functools import partial
 from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from ._arrays import dense, view
+from ._arrays import cast, dense, snapshot, view
 from ._native import Error, Handle, Resource, call, whole
 from ._program import Named, Program, TensorInfo
 from ._sharing import Buffer, Fence
-from ._turns import Turns
+from ._turns import CONSTANTS, Turns
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -42,6 +44,10 @@ class _Loaded:
         #: The thread of call_async(), once there is one.
         self.worker: Executor | None = None
         self.turns.forget()
+
+    def constants_viewed(self) -> None:
+        with self.lock:
+            self.turns.viewed(CONSTANTS)
 
     @property
     def handle(self) -> Handle:
@@ -116,7 +122,7 @@ class Tensor:
         with self._network.lock:
             self._network.turns.reading(self._index)
             self._call("tensor_read", values.ctypes, values.itemsize)
-        return values.astype(dtype, copy=False)
+        return cast(values, dtype, self.info)
 
     def bind(self, memory: Tensor | Buffer, offset: int = 0) -> None:
         """From now on, share another tensor's memory or use a buffer from `offset`."""
@@ -169,9 +175,12 @@ def _pointers(fences: list[Fence]) -> object:
 class Network(Resource):
     """A program that is loaded on a device. Get one from Device.load()."""
 
-    def __init__(self, handle: Handle, program: Program) -> None:
+    def __init__(self, handle: Handle, program: Program, constants: Buffer | None = None) -> None:
         super().__init__(handle)
         self._loaded = _Loaded(handle, program)
+        if constants is not None:
+            self._loaded.turns.exposed = True
+            constants._watch(self._loaded.constants_viewed)
         tensors = [Tensor(self._loaded, index, info)
                    for index, info in enumerate([*program.inputs, *program.outputs])]
         self.program = program
@@ -203,9 +212,15 @@ class Network(Resource):
         import asyncio
         from concurrent.futures import ThreadPoolExecutor
 
-        copies = [np.array(each) for each in self._in_order(values, named)]
+        try:
+            work = partial(self, *(snapshot(each, tensor.info) for tensor, each
+                                   in zip(self.inputs, self._in_order(values, named))))
+        except Exception as error:
+            # It takes its turn like any call, since the loop must not wait for the lock.
+            work = partial(self._refuse, error)
         worker = self._loaded.worker = self._loaded.worker or ThreadPoolExecutor(1, "ane")
-        return await asyncio.wrap_future(worker.submit(self, *copies))
+        context = copy_context()
+        return await asyncio.wrap_future(worker.submit(lambda: context.run(work)))
 
     def run(self, *, timeout: float | None = None, after: Iterable[Fence] = ()) -> None:
         """Run on what the inputs hold, and wait. `timeout` is the job's deadline in seconds."""
@@ -237,6 +252,10 @@ class Network(Resource):
             if not all(isinstance(fence, Fence) for fence in fences):
                 raise TypeError("after= takes the fences that start() returns")
             return fences, _milliseconds(timeout)
+
+    def _refuse(self, error: Exception) -> list[NDArray[np.float16]]:
+        with self._loaded.lock, self._attempt():
+            raise error
 
     @contextmanager
     def _attempt(self) -> Iterator[None]:

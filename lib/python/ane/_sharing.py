@@ -6,13 +6,15 @@ from __future__ import annotations
 import math
 import os
 import time
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from ctypes import byref
 from typing import Any
+from weakref import WeakMethod
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ._callers import calling
 from ._native import BufferFacts, Handle, Resource, ask, call, whole
 
 # Python handles a signal, such as Ctrl-C, only between two waits.
@@ -39,10 +41,16 @@ class Buffer(Resource):
         call("buffer_facts", handle, False, byref(facts))
         self.size: int = facts.size
         self.writable = bool(facts.writable)
+        self._watchers: list[WeakMethod[Callable[[], None]]] = []
 
     @property
     def array(self) -> NDArray[np.uint8]:
         """The memory itself, once its jobs have ended. Raise if any of it holds no result."""
+        # From here on, what the caller delegates can be traced to it.
+        calling()
+        for watcher in self._watchers.copy():
+            if viewed := watcher():
+                viewed()
         call("buffer_settle", self._handle)
         return self.unchecked_array
 
@@ -60,6 +68,11 @@ class Buffer(Resource):
     def export(self) -> int:
         """A dma-buf's descriptor, for the caller to close."""
         return ask("buffer_export", self._handle)
+
+    def _watch(self, viewed: Callable[[], None]) -> None:
+        """Have a method called whenever `array` is asked for, as long as its object lasts."""
+        remove: Callable[[Any], None] = self._watchers.remove
+        self._watchers.append(WeakMethod(viewed, remove))
 
 
 class Fence:
