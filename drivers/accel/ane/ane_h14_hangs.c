@@ -93,6 +93,11 @@ static const char *ane_h14_check_stream(const struct ane_h14_task *task, unsigne
 	if (size > groups * CORE_MEMORY_SIZE && pixels > 128)
 		return "has more coefficients than a core can hold";
 
+	/* A palette that is only partly loaded could hold the rest of another user's. */
+	if (ane_h14_has_weights(task) && packing & WEIGHTS_PALETTE &&
+	    size < HALF_SIZE * BIT(FIELD_GET(WEIGHTS_INDEX_BITS, regs[REG_WEIGHTS])))
+		return "has a stream that is shorter than its palette";
+
 	/* How long other streams are depends on what they hold, which the client can change. */
 	if (ane_h14_has_weights(task) && packing != ELEMENT_HALF)
 		return NULL;

@@ -314,6 +314,7 @@ TEST(Bounds, SayWhyATaskHasNone)
 	expectWhy("3x3", { { CoeffEn, 0 } }, "waiting");
 	expectWhy("table", { { TableEn, 0 } }, "waiting");
 	expectWhy("3x3", { { CoeffSize, 0x80 } }, "more or fewer");
+	expectWhy("3x3", { { Palettised, 1 }, { PaletteBits, 8 }, { CoeffSize, 0x80 } }, "palette");
 	expectWhy("stride", { { Hin, 60 }, { Hout, 30 }, { CoeffSize, 0x10040 } }, "can hold");
 }
 
