@@ -406,6 +406,28 @@ TEST_F(ImplicitFences, BlockingJobAddsItsOwnToo)
 	EXPECT_TRUE(out.ready(POLLIN));
 }
 
+TEST_F(ImplicitFences, BufferThatIsSharedDuringABlockingJobIsNotReadyBeforeItsEnd)
+{
+	need(Need::Model);
+	// Keeps the second job on the path that has no fence.
+	const Override awake(driver::attribute("power/control"), "on");
+
+	ASSERT_THAT(job.run(), MatchesReference());
+	model.hold();
+	Background call([&] { return job.run(); });
+	model.waitUntilBusy();
+	Background reader([&] {
+		job.output().share().ready(POLLIN, patienceMs);
+		return job.check();
+	});
+
+	reader.waitUntilBlockedIn(SYS_ioctl);
+	EXPECT_FALSE(reader.done());
+	model.releaseAll();
+	EXPECT_THAT(reader.wait(), MatchesReference());
+	EXPECT_THAT(call.wait(), MatchesReference());
+}
+
 TEST_F(ImplicitFences, OrderTwoClientsEvenIfTheBufferIsSharedLate)
 {
 	Gate gate(other.client);

@@ -99,6 +99,21 @@ TEST_F(Closing, ByAKillCancelsWhatHasNotStartedAndSpoilsItsOutput)
 	EXPECT_THAT(result.error(), FailsWith(ESRCH));
 }
 
+TEST_F(Closing, ByTheKillOfAChildThatOnlyInheritedTheFileCancelsNothing)
+{
+	Peer parent;
+
+	parent.job.id();
+	model.hold();
+	parent.job.start();
+	const Fence queued = parent.job.start();
+	Child child(pause);
+	parent.close();
+	child.kill();
+	model.releaseAll();
+	EXPECT_THAT(queued.wait(), Succeeds());
+}
+
 /// The engine stays with another client for as long as the test likes.
 class BesideAHeldJob : public Fixture<Need::Model>
 {

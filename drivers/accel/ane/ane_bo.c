@@ -12,6 +12,7 @@
 #include <linux/highmem.h>
 #include <linux/mm.h>
 #include <linux/pagemap.h>
+#include <linux/scatterlist.h>
 #include <linux/sched/mm.h>
 #include <linux/shmem_fs.h>
 
@@ -131,10 +132,8 @@ struct ane_bo *ane_bo_create(struct ane_device *ane, size_t size, bool charge)
 	}
 
 	/* The pages were zeroed through the cache, where an engine that does not snoop misses it. */
-	if (!ane->backend->cached) {
-		ane_bo_clean(bo, 0, shmem->base.size);
-		ane_bo_invalidate(bo, 0, shmem->base.size);
-	}
+	if (!ane->backend->cached)
+		ane_bo_sync(bo, 0, shmem->base.size, ANE_CACHE_FLUSH);
 
 	if (charge && current->mm) {
 		bo->mm = current->mm;
@@ -179,40 +178,36 @@ void ane_bo_read(struct ane_bo *bo, size_t offset, void *to, size_t size)
 }
 
 /* The API only syncs what is mapped, and mapping on this device is no more than arithmetic. */
-static void ane_bo_sync(struct ane_bo *bo, size_t offset, size_t size, bool for_device)
+static void ane_bo_sync_page(struct device *dev, struct page *page, size_t offset, size_t size,
+			     enum ane_cache_op op)
+{
+	struct scatterlist sg;
+
+	sg_init_table(&sg, 1);
+	sg_set_page(&sg, page, size, offset);
+	if (WARN_ON_ONCE(!dma_map_sg_attrs(dev, &sg, 1, DMA_BIDIRECTIONAL, DMA_ATTR_SKIP_CPU_SYNC)))
+		return;
+
+	if (op & ANE_CACHE_CLEAN)
+		dma_sync_sg_for_device(dev, &sg, 1, DMA_BIDIRECTIONAL);
+	if (op & ANE_CACHE_INVALIDATE)
+		dma_sync_sg_for_cpu(dev, &sg, 1, DMA_BIDIRECTIONAL);
+
+	dma_unmap_sg_attrs(dev, &sg, 1, DMA_BIDIRECTIONAL, DMA_ATTR_SKIP_CPU_SYNC);
+}
+
+/* Acts on whole cache lines. The API would put less in a bounce buffer. May sleep. */
+void ane_bo_sync(struct ane_bo *bo, size_t offset, size_t size, enum ane_cache_op op)
 {
 	struct device *dev = drm_dev_dma_dev(ane_bo_gem(bo)->dev);
+	size_t end = size ? ALIGN(offset + size, dma_get_cache_alignment()) : 0;
 
-	while (size) {
-		size_t piece = min(size, PAGE_SIZE - offset_in_page(offset));
-		dma_addr_t address = dma_map_page_attrs(dev, bo->pages[offset >> PAGE_SHIFT],
-							offset_in_page(offset), piece,
-							DMA_BIDIRECTIONAL, DMA_ATTR_SKIP_CPU_SYNC);
+	for (offset = ALIGN_DOWN(offset, dma_get_cache_alignment()); offset < end;) {
+		size_t piece = min(end - offset, PAGE_SIZE - offset_in_page(offset));
 
-		if (WARN_ON_ONCE(dma_mapping_error(dev, address)))
-			return;
-
-		if (for_device)
-			dma_sync_single_for_device(dev, address, piece, DMA_BIDIRECTIONAL);
-		else
-			dma_sync_single_for_cpu(dev, address, piece, DMA_BIDIRECTIONAL);
-		dma_unmap_page_attrs(dev, address, piece, DMA_BIDIRECTIONAL,
-				     DMA_ATTR_SKIP_CPU_SYNC);
-
+		ane_bo_sync_page(dev, bo->pages[offset >> PAGE_SHIFT], offset_in_page(offset),
+				 piece, op);
 		offset += piece;
-		size -= piece;
 		cond_resched();
 	}
-}
-
-/* Writes what is only in the CPU's caches to memory. May sleep. */
-void ane_bo_clean(struct ane_bo *bo, size_t offset, size_t size)
-{
-	ane_bo_sync(bo, offset, size, true);
-}
-
-/* Drops the caches' copies, even those that memory does not have yet. May sleep. */
-void ane_bo_invalidate(struct ane_bo *bo, size_t offset, size_t size)
-{
-	ane_bo_sync(bo, offset, size, false);
 }

@@ -10,6 +10,18 @@ struct ane_device;
 struct ane_foreign;
 
 /**
+ * enum ane_cache_op - What to do with a buffer's lines in the CPU's caches
+ * @ANE_CACHE_CLEAN: Write to memory what it does not have yet.
+ * @ANE_CACHE_INVALIDATE: Drop them, even if memory does not have them yet.
+ * @ANE_CACHE_FLUSH: Both, a page at a time.
+ */
+enum ane_cache_op {
+	ANE_CACHE_CLEAN = 1,
+	ANE_CACHE_INVALIDATE = 2,
+	ANE_CACHE_FLUSH = ANE_CACHE_CLEAN | ANE_CACHE_INVALIDATE,
+};
+
+/**
  * struct ane_bo - A buffer
  * @shmem: The GEM object.
  * @pages: Its pages, pinned for as long as it lives.
@@ -44,8 +56,7 @@ u64 ane_bo_pinned_limit(void);
 struct ane_bo *ane_bo_create(struct ane_device *ane, size_t size, bool charge);
 void ane_bo_free(struct ane_bo *bo);
 void ane_bo_read(struct ane_bo *bo, size_t offset, void *to, size_t size);
-void ane_bo_clean(struct ane_bo *bo, size_t offset, size_t size);
-void ane_bo_invalidate(struct ane_bo *bo, size_t offset, size_t size);
+void ane_bo_sync(struct ane_bo *bo, size_t offset, size_t size, enum ane_cache_op op);
 
 static inline struct drm_gem_object *ane_bo_gem(struct ane_bo *bo)
 {

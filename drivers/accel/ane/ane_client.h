@@ -30,10 +30,13 @@ struct ane_device;
  * @submit_chain: The chain buffer that SUBMIT reuses. A call takes it with xchg().
  * @entity: Its queue.
  * @entity_users: The file, and the jobs that went through the queue. These outlive it.
- * @killed: A signal killed the file's process, so jobs that have not started won't.
+ * @killed: The process that closed the file, if a signal killed it. Its jobs that
+ *          have not started won't.
  * @push_lock: Keeps the order of its fences that of its queue.
  * @queued: Its jobs that went through the queue and have not ended.
- * @room: Woken when @queued drops.
+ * @unfenced_job: The id of its job that runs with no fence, or 0. Written by the
+ *                engine's owner.
+ * @room: Woken when either drops.
  * @busy_ns: Engine time of its jobs.
  */
 struct ane_client {
@@ -53,9 +56,10 @@ struct ane_client {
 
 	struct drm_sched_entity entity;
 	refcount_t entity_users;
-	bool killed;
+	pid_t killed;
 	struct mutex push_lock; /* held from arming a job until it is pushed */
 	atomic_t queued;
+	u64 unfenced_job;
 	wait_queue_head_t room;
 	atomic64_t busy_ns;
 };

@@ -121,7 +121,7 @@ static struct sg_table *ane_dmabuf_map(struct dma_buf_attachment *attach,
 	struct ane_bo *bo = ane_dmabuf_bo(attach->dmabuf);
 
 	WRITE_ONCE(bo->cache_care, true);
-	ane_bo_clean(bo, 0, attach->dmabuf->size);
+	ane_bo_sync(bo, 0, attach->dmabuf->size, ANE_CACHE_CLEAN);
 	return drm_gem_map_dma_buf(attach, direction);
 }
 
@@ -140,10 +140,8 @@ static int ane_dmabuf_begin_cpu_access(struct dma_buf *dmabuf, enum dma_data_dir
 		return -EIO;
 
 	/* Cleaned first, since a mapping of the node can be written with no call to us. */
-	if (ane_bo_needs_cache_care(bo)) {
-		ane_bo_clean(bo, 0, dmabuf->size);
-		ane_bo_invalidate(bo, 0, dmabuf->size);
-	}
+	if (ane_bo_needs_cache_care(bo))
+		ane_bo_sync(bo, 0, dmabuf->size, ANE_CACHE_FLUSH);
 
 	return 0;
 }
@@ -153,7 +151,7 @@ static int ane_dmabuf_end_cpu_access(struct dma_buf *dmabuf, enum dma_data_direc
 	struct ane_bo *bo = ane_dmabuf_bo(dmabuf);
 
 	if (direction != DMA_FROM_DEVICE && ane_bo_needs_cache_care(bo))
-		ane_bo_clean(bo, 0, dmabuf->size);
+		ane_bo_sync(bo, 0, dmabuf->size, ANE_CACHE_CLEAN);
 	if (direction == DMA_TO_DEVICE && dmabuf->file->f_mode & FMODE_WRITE)
 		ane_spoil_set(bo->spoil, (struct ane_spoilt_range){ .end = dmabuf->size });
 

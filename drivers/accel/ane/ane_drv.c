@@ -81,6 +81,7 @@ static const struct drm_driver ane_drm_driver = {
 	.postclose = ane_file_close,
 	.show_fdinfo = ane_file_show_fdinfo,
 	.gem_create_object = ane_gem_create_object,
+	.prime_handle_to_fd = ane_file_export,
 	.gem_prime_import = ane_dmabuf_import,
 	.gem_prime_import_sg_table = ane_dmabuf_import_sg_table,
 	.ioctls = ane_ioctls,

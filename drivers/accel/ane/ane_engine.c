@@ -30,6 +30,13 @@
 #define ANE_PACE_FIRST_NS	(ANE_TASKS_PER_POLL * 3 * NSEC_PER_USEC)
 #define ANE_PACE_MAX_NS		NSEC_PER_MSEC
 
+static void ane_engine_clear_unfenced(struct ane_client *client)
+{
+	WRITE_ONCE(client->unfenced_job, 0);
+	if (wq_has_sleeper(&client->room))
+		wake_up(&client->room);
+}
+
 /* Gives up the engine and its power, then lets the job's end be seen. */
 static void ane_engine_end(struct ane_device *ane, int result)
 {
@@ -50,6 +57,8 @@ static void ane_engine_end(struct ane_device *ane, int result)
 	trace_ane_job_end(job->id, job->client->id, result, engine->elapsed_ns, engine->polls);
 
 	ane_job_settle(job, result, in_use);
+	if (!job->fence)
+		ane_engine_clear_unfenced(job->client);
 	WRITE_ONCE(engine->job, NULL);
 	ane_boost_touch(ane);
 	ane_pm_owner_put(ane);
@@ -282,7 +291,8 @@ static bool ane_engine_try_load(struct ane_device *ane, struct ane_job *job)
 {
 	if (READ_ONCE(ane->pm.sleeping) || ane->gone || !ane_is_healthy(ane) ||
 	    ane->iommu.attached != job->client->vm || ane_engine_needs_wipe(ane, job) ||
-	    ane_job_inputs_spoilt(job) || pm_runtime_get_if_active(ane->dev) <= 0)
+	    ane_job_has_shared_buffer(job) || ane_job_inputs_spoilt(job) ||
+	    pm_runtime_get_if_active(ane->dev) <= 0)
 		return false;
 
 	if (!ane->backend->try_load || ane->backend->try_load(job))
@@ -294,7 +304,7 @@ static bool ane_engine_try_load(struct ane_device *ane, struct ane_job *job)
 
 /**
  * ane_engine_try_run() - Start a job in its caller, if that takes no waiting
- * @job: A job with no fence and no shared buffer.
+ * @job: A job with no syncobj, whose caller waits for it.
  *
  * The caller can't be preempted while it owns the engine. If it were, one of low
  * priority on a busy CPU would keep every other client waiting for seconds.
@@ -312,12 +322,16 @@ bool ane_engine_try_run(struct ane_job *job)
 
 	local_bh_disable();
 	if (ane_pm_try_own(ane)) {
+		/* Either we see that a buffer is shared, or ane_file_export() sees this. */
+		smp_store_mb(job->client->unfenced_job, job->id);
+
 		started = ane_engine_try_load(ane, job);
 		if (started) {
 			trace_ane_job_submit(job->id, job->client->id, job->program->chain.count,
 					     false);
 			ane_engine_start(ane, ane_job_get(job));
 		} else {
+			ane_engine_clear_unfenced(job->client);
 			ane_pm_disown(ane);
 		}
 	}

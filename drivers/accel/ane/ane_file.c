@@ -9,6 +9,7 @@
 
 #include <drm/drm_drv.h>
 #include <drm/drm_file.h>
+#include <drm/drm_prime.h>
 #include <drm/drm_print.h>
 
 #include "ane_client.h"
@@ -65,7 +66,7 @@ void ane_file_close(struct drm_device *drm, struct drm_file *file)
 	unsigned long id;
 
 	if (ane_file_caller_was_killed())
-		WRITE_ONCE(client->killed, true);
+		WRITE_ONCE(client->killed, task_tgid_nr(current));
 	else
 		patience = wait_event_freezable_timeout(client->room, !atomic_read(&client->queued),
 							patience);
@@ -80,6 +81,27 @@ void ane_file_close(struct drm_device *drm, struct drm_file *file)
 		ane->backend->await_withdrawals(ane, patience);
 
 	ane_client_put(client);
+}
+
+/*
+ * Another thread's job may have started with no fence while the buffer was still
+ * private. An importer could not wait for it, so we do. Not in the exporter
+ * itself, which runs under a lock that all clients need.
+ */
+int ane_file_export(struct drm_device *drm, struct drm_file *file, u32 handle, u32 flags, int *fd)
+{
+	struct ane_client *client = file->driver_priv;
+	int ret = drm_gem_prime_handle_to_fd(drm, file, handle, flags, fd);
+	u64 job;
+
+	/* Pairs with the store in ane_engine_try_run(). */
+	smp_mb();
+	job = READ_ONCE(client->unfenced_job);
+	if (!ret && job)
+		wait_event_state(client->room, READ_ONCE(client->unfenced_job) != job,
+				 (TASK_KILLABLE | TASK_FREEZABLE));
+
+	return ret;
 }
 
 void ane_file_show_fdinfo(struct drm_printer *p, struct drm_file *file)

@@ -149,6 +149,16 @@ struct ane_job *ane_job_create(struct ane_client *client, struct ane_program *pr
 	return job;
 }
 
+bool ane_job_has_shared_buffer(const struct ane_job *job)
+{
+	ane_for_each_tile(tile, job->bound) {
+		if (READ_ONCE(job->bindings[tile].mapping->bo->shared))
+			return true;
+	}
+
+	return false;
+}
+
 bool ane_job_inputs_spoilt(const struct ane_job *job)
 {
 	ane_for_each_tile(tile, job->inputs) {
@@ -183,24 +193,27 @@ void ane_job_hold_outputs(const struct ane_job *job, bool hold)
 	}
 }
 
-/*
- * Cache maintenance for buffers that other devices use. An engine that does not
- * snoop needs the CPU's writes in memory. One that does must not find the copies
- * that the caches took before another device wrote.
- */
-void ane_job_sync_before(const struct ane_job *job)
+/* Cache maintenance, for those of the tiles whose buffers other devices use. */
+static void ane_job_sync(const struct ane_job *job, u32 tiles, enum ane_cache_op op)
 {
-	ane_for_each_tile(tile, job->bound) {
+	ane_for_each_tile(tile, tiles) {
 		const struct ane_binding *binding = &job->bindings[tile];
 		struct ane_bo *bo = binding->mapping->bo;
 
-		if (!ane_bo_needs_cache_care(bo))
-			continue;
-
-		ane_bo_clean(bo, binding->offset, binding->size);
-		if (job->client->ane->backend->cached)
-			ane_bo_invalidate(bo, binding->offset, binding->size);
+		if (ane_bo_needs_cache_care(bo))
+			ane_bo_sync(bo, binding->offset, binding->size, op);
 	}
+}
+
+/*
+ * An engine that does not snoop needs the CPU's writes in memory. One that does
+ * must not find the copies that the caches took before another device wrote.
+ */
+void ane_job_sync_before(const struct ane_job *job)
+{
+	bool snoops = job->client->ane->backend->cached;
+
+	ane_job_sync(job, job->bound, snoops ? ANE_CACHE_FLUSH : ANE_CACHE_CLEAN);
 }
 
 bool ane_job_needs_sync_after(const struct ane_job *job)
@@ -216,18 +229,9 @@ bool ane_job_needs_sync_after(const struct ane_job *job)
 /* What a snooping engine wrote may be in the caches. What another wrote may be hidden by them. */
 void ane_job_sync_after(const struct ane_job *job)
 {
-	ane_for_each_tile(tile, job->writable) {
-		const struct ane_binding *binding = &job->bindings[tile];
-		struct ane_bo *bo = binding->mapping->bo;
+	bool snoops = job->client->ane->backend->cached;
 
-		if (!ane_bo_needs_cache_care(bo))
-			continue;
-
-		if (job->client->ane->backend->cached)
-			ane_bo_clean(bo, binding->offset, binding->size);
-		else
-			ane_bo_invalidate(bo, binding->offset, binding->size);
-	}
+	ane_job_sync(job, job->writable, snoops ? ANE_CACHE_CLEAN : ANE_CACHE_INVALIDATE);
 }
 
 static void ane_job_mark_results(const struct ane_job *job, int result)

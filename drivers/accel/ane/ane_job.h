@@ -92,6 +92,7 @@ void ane_job_put_async(struct ane_job *job);
 void ane_job_abandon(struct ane_job *job);
 void ane_job_bind(struct ane_job *job, unsigned int tile, struct ane_mapping *mapping,
 		  u32 offset, u32 size);
+bool ane_job_has_shared_buffer(const struct ane_job *job);
 bool ane_job_inputs_spoilt(const struct ane_job *job);
 void ane_job_hold_outputs(const struct ane_job *job, bool hold);
 void ane_job_sync_before(const struct ane_job *job);

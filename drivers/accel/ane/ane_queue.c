@@ -51,7 +51,7 @@ static struct dma_fence *ane_queue_run_job(struct drm_sched_job *base)
 	struct ane_device *ane = job->client->ane;
 	int refusal = 0;
 
-	if (READ_ONCE(job->client->killed))
+	if (READ_ONCE(job->client->killed) == job->pid)
 		refusal = -ESRCH;
 	else if (ane_syncs_failed(&job->syncs))
 		refusal = -ECANCELED;
@@ -246,20 +246,6 @@ static int ane_queue_push(struct ane_job *job, bool nonblock)
 	return ret == -ERESTARTSYS || ret == -EINTR ? -ERESTARTNOINTR : ret;
 }
 
-/* Whether anybody but the caller could be waiting for the job, or it for anybody. */
-static bool ane_queue_needs_fence(const struct ane_job *job)
-{
-	if (job->syncs.in_count || job->syncs.out_count)
-		return true;
-
-	ane_for_each_tile(tile, job->bound) {
-		if (READ_ONCE(job->bindings[tile].mapping->bo->shared))
-			return true;
-	}
-
-	return false;
-}
-
 static int ane_queue_wait(struct ane_job *job)
 {
 	int ret = wait_for_completion_state(&job->done, TASK_KILLABLE | TASK_FREEZABLE);
@@ -293,12 +279,16 @@ int ane_queue_submit(struct ane_job *job, u32 flags)
 		return -ECANCELED;
 
 	if (ane->backend->prepare) {
+		/* It would wait for the wake-up. */
+		if (flags & DRM_ANE_RUN_NONBLOCK && READ_ONCE(ane->pm.sleeping))
+			return -EBUSY;
+
 		ret = ane->backend->prepare(job);
 		if (ret)
 			return ret;
 	}
 
-	if (!wait || ane_queue_needs_fence(job) || !ane_engine_try_run(job)) {
+	if (!wait || job->syncs.in_count || job->syncs.out_count || !ane_engine_try_run(job)) {
 		ret = ane_queue_push(job, flags & DRM_ANE_RUN_NONBLOCK);
 		if (ret || !wait)
 			return ret;

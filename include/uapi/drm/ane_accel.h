@@ -73,10 +73,12 @@ extern "C" {
  * CPU has (%DRM_IOCTL_ANE_BO_SET_ERROR). A reader learns of it in three ways:
  *
  * - %DRM_IOCTL_ANE_BO_GET_ERROR.
- * - A job whose input is spoilt is cancelled, which spoils its own outputs.
+ * - A job is cancelled, which spoils its own outputs, if an input is spoilt while
+ *   it waits; with %DRM_ANE_RUN_CHECK_INPUTS, also if it was so before.
  * - For a buffer that this driver exported, DMA_BUF_IOCTL_SYNC fails with EIO
  *   when it starts an access that only reads. Ending an access that only writes
- *   makes the whole buffer good.
+ *   makes the whole buffer good. Such an access is to all of the buffer: once
+ *   another device has mapped it, nobody may write to any part while one starts.
  *
  * A buffer tells 1,024 spoilt ranges apart. Beyond that the nearest two are
  * joined, with the bytes between them.
