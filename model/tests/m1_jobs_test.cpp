@@ -38,7 +38,7 @@ TEST_P(M1Chip, RunsJobsAcrossPowerCycles)
 
 TEST_P(M1Chip, RandomTasksNeverStopTheModel)
 {
-	M1Host host(GetParam(), "job_us=0");
+	M1Host host(GetParam(), "job_us=0;unmodelled=hang");
 	const Loaded job = host.load("concat");
 	std::minstd_rand random(1);
 
