@@ -91,7 +91,8 @@ void Source::read(uint64_t offset, std::span<std::byte> into, std::string_view w
 {
 	require(offset, into.size(), what);
 	if (!file_) {
-		std::ranges::copy(std::span(bytes_).subspan(offset, into.size()), into.begin());
+		// From const bytes, libstdc++ 12's ranges::copy moves one at a time.
+		std::copy_n(bytes_.data() + offset, into.size(), into.data());
 		return;
 	}
 
@@ -159,7 +160,7 @@ std::string_view View::string(uint64_t offset) const
 void Draft::put(size_t offset, std::span<const std::byte> bytes)
 {
 	bytes_.resize(std::max(size(), offset + bytes.size()));
-	std::ranges::copy(bytes, bytes_.data() + offset);
+	std::copy_n(bytes.data(), bytes.size(), bytes_.data() + offset);
 }
 
 size_t Draft::addString(std::string_view string)

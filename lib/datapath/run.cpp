@@ -31,7 +31,7 @@ public:
 		std::byte *to = find(address, from.size());
 
 		if (to)
-			std::ranges::copy(from, to);
+			std::copy_n(from.data(), from.size(), to);
 		return to;
 	}
 

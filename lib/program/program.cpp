@@ -337,7 +337,8 @@ Program ProgramParts::assemble(const std::string &name) const
 	});
 
 	std::vector<std::byte> bytes(data->tasksSize + constants.size());
-	std::ranges::copy(constants, std::ranges::copy(chain.bytes(), bytes.begin()).out);
+	std::copy_n(chain.bytes().data(), data->tasksSize, bytes.data());
+	std::copy_n(constants.data(), constants.size(), bytes.data() + data->tasksSize);
 	data->source = std::make_shared<Source>(std::move(bytes));
 	return ProgramHandle::wrap(std::move(data));
 }

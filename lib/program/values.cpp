@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "values.h"
 
+#include "registers.h"
 #include "support.h"
 
 #include <algorithm>
