@@ -13,6 +13,7 @@
 #include <linux/math.h>
 #include <linux/minmax.h>
 #include <linux/overflow.h>
+#include <linux/unroll.h>
 
 #include "ane_h14_bounds.h"
 
@@ -223,6 +224,7 @@ const char *ane_h14_bound(const struct ane_h14_task *task, struct ane_chain *cha
 	if (regs[REG_TABLE_DMA] & DMA_ENABLE)
 		ane_h14_bound_table(&bounds);
 
+	unrolled_full
 	for (unsigned int core = 0; core < CORE_COUNT; core++)
 		if (regs[REG_STREAM_DMA(core)] & DMA_ENABLE)
 			ane_h14_bound_stream(&bounds, core);

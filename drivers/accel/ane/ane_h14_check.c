@@ -74,15 +74,10 @@ static void ane_h14_check_bounds(struct ane_chain *chain, const struct ane_h14_t
 	ane_h14_note_unbounded(chain, why);
 }
 
-static const char *ane_h14_check_records(struct ane_chain *chain, const u32 *words, u32 count)
+/* What even a record that is not understood must keep to. */
+static const char *ane_h14_check_records(struct ane_chain *chain, const u32 *words, u32 at,
+					 u32 count)
 {
-	bool extra = (words[TASK_FLAGS] & TASK_FLAGS_EXTRA_WORD) == TASK_FLAGS_EXTRA_WORD;
-	u32 at = TASK_HEADER_WORDS + extra;
-	const char *unknown = NULL;
-	struct ane_h14_task task;
-
-	ane_h14_task_reset(&task);
-
 	while (at < count) {
 		u32 head = words[at];
 		u32 address = FIELD_GET(RECORD_REGISTER, head) * sizeof(u32);
@@ -101,13 +96,24 @@ static const char *ane_h14_check_records(struct ane_chain *chain, const u32 *wor
 		if (!ane_h14_in_datapath(address, size))
 			return "writes outside the datapath's registers";
 
-		if (!unknown && at + values < count)
-			unknown = ane_h14_task_apply(&task, words + at);
 		at += 1 + values;
 	}
 
-	if (at != count)
-		return "ends inside its header or a record";
+	return at == count ? NULL : "ends inside its header or a record";
+}
+
+static const char *ane_h14_check_body(struct ane_chain *chain, const u32 *words, u32 count)
+{
+	bool extra = (words[TASK_FLAGS] & TASK_FLAGS_EXTRA_WORD) == TASK_FLAGS_EXTRA_WORD;
+	const u32 *record = words + TASK_HEADER_WORDS + extra;
+	struct ane_h14_task task __uninitialized;
+	const char *unknown, *fault;
+
+	ane_h14_task_reset(&task);
+	unknown = ane_h14_task_apply(&task, chain, &record, words + count);
+	fault = ane_h14_check_records(chain, words, record - words, count);
+	if (fault)
+		return fault;
 
 	if (unknown)
 		ane_h14_note_unbounded(chain, unknown);
@@ -140,7 +146,7 @@ static const char *ane_h14_check_task(struct ane_chain *chain, u32 at, u32 *end)
 		return "asks for the wrong events for its place";
 
 	*end = at + count;
-	return ane_h14_check_records(chain, words, count);
+	return ane_h14_check_body(chain, words, count);
 }
 
 /* Also zeroes the stream's prefix, as every run on silicon has. */

@@ -8,18 +8,18 @@
 #include <linux/bitops.h>
 #include <linux/limits.h>
 #include <linux/minmax.h>
+#include <linux/unroll.h>
 
 #include "ane_h14_task.h"
 
-/* In the order in which Apple's compiler writes them */
 const struct ane_h14_block ane_h14_blocks[BLOCK_COUNT] = {
-	{ 0x1900, KERNEL_REG(0x1900), REG_COUNT },
-	{ 0x0000, COMMON_REG(0x0000), L2_REG(0x500) },
-	{ 0x1100, SOURCE_REG(0x1100), DEST_REG(0x1500) },
-	{ 0x0500, L2_REG(0x500), PLANAR_REG(0x900) },
-	{ 0x0900, PLANAR_REG(0x900), NEURAL_REG(0xd00) },
-	{ 0x0d00, NEURAL_REG(0xd00), SOURCE_REG(0x1100) },
-	{ 0x1500, DEST_REG(0x1500), KERNEL_REG(0x1900) },
+	[BLOCK(0x0000)] = { 0x0000, COMMON_REG(0x0000), L2_REG(0x500) },
+	[BLOCK(0x0500)] = { 0x0500, L2_REG(0x500), PLANAR_REG(0x900) },
+	[BLOCK(0x0900)] = { 0x0900, PLANAR_REG(0x900), NEURAL_REG(0xd00) },
+	[BLOCK(0x0d00)] = { 0x0d00, NEURAL_REG(0xd00), SOURCE_REG(0x1100) },
+	[BLOCK(0x1100)] = { 0x1100, SOURCE_REG(0x1100), DEST_REG(0x1500) },
+	[BLOCK(0x1500)] = { 0x1500, DEST_REG(0x1500), KERNEL_REG(0x1900) },
+	[BLOCK(0x1900)] = { 0x1900, KERNEL_REG(0x1900), REG_COUNT },
 };
 
 /*
@@ -117,14 +117,13 @@ static const u32 ane_h14_known_bits[REG_COUNT] = {
 	[REG_TABLE_SIZE] = TABLE_SIZE | DMA_LINE,
 };
 
-static const u32 ane_h14_known_header_bits[TASK_HEADER_WORDS + 1] = {
+static const u32 ane_h14_known_header_bits[TASK_HEADER_WORDS] = {
 	[TASK_ID] = TASK_ID_NUMBER | TASK_ID_WORDS,
 	[TASK_COST] = U32_MAX,
 	[TASK_EVENTS] = TASK_EVENTS_FIRST | TASK_EVENTS_LAST,
 	[TASK_DEBUG_EVENTS] = TASK_DEBUG_USUAL,
 	[TASK_LIVE] = U32_MAX,
 	[TASK_FLAGS] = TASK_FLAGS_EXTRA_WORD | TASK_FLAGS_POWER,
-	[TASK_DEPENDENCY] = TASK_ID_NUMBER,
 };
 
 void ane_h14_task_reset(struct ane_h14_task *task)
@@ -135,15 +134,17 @@ void ane_h14_task_reset(struct ane_h14_task *task)
 /* Returns the index of the first of @count registers, or -1 unless one block has them all. */
 static int ane_h14_find_registers(u32 address, u32 count)
 {
-	for (unsigned int i = 0; i < BLOCK_COUNT; i++) {
-		const struct ane_h14_block *block = &ane_h14_blocks[i];
-		u32 reg = block->first + (address - block->address) / sizeof(u32);
+	const struct ane_h14_block *block;
+	u32 reg;
 
-		if (address >= block->address && reg + count <= block->end)
-			return reg;
-	}
+	if (BLOCK(address) >= BLOCK_COUNT)
+		return -1;
 
-	return -1;
+	/* An address before the block gives an index far past its end. */
+	block = &ane_h14_blocks[BLOCK(address)];
+	reg = block->first + (u32)(address - block->address) / sizeof(u32);
+
+	return reg + count <= block->end ? reg : -1;
 }
 
 static bool ane_h14_takes_address(int reg, u32 count)
@@ -170,56 +171,107 @@ bool ane_h14_is_read_address(u32 address, u32 count)
 	return reg != REG_DEST && ane_h14_takes_address(reg, count);
 }
 
-/* The record lies inside its task, and any tile that it names is from 1 to 31. */
-const char *ane_h14_task_apply(struct ane_h14_task *task, const u32 *record)
+static const char ane_h14_cut_short[] = "ends inside a record";
+static const char ane_h14_unknown_register[] = "writes a register whose effect is unknown";
+static const char ane_h14_unknown_bit[] = "sets a bit whose effect is unknown";
+
+static bool ane_h14_set_register(struct ane_h14_task *task, size_t reg, u32 value, u8 origin)
 {
-	u32 head = *record++;
-	u32 span = FIELD_GET(RECORD_EXTRA_VALUES, head) + 1;
-	u32 known = RECORD_REGISTER | RECORD_EXTRA_VALUES;
-	u64 chosen = GENMASK_ULL(span - 1, 0);
+	task->regs[reg] = value;
+	task->origins[reg] = origin;
+
+	return !(value & ~ane_h14_known_bits[reg]);
+}
+
+/* A record whose head has a mask of registers. Moves @at past it, if it is understood. */
+static const char *ane_h14_apply_scatter(struct ane_h14_task *task, const u32 **at, const u32 *end)
+{
+	const u32 *word = *at;
+	u32 head = *word++;
+	u32 chosen = FIELD_GET(RECORD_MASK, head) << 1 | 1;
+	u32 span = fls(chosen);
+	int first = ane_h14_find_registers(FIELD_GET(RECORD_REGISTER, head) * sizeof(u32), span);
+
+	if (first < 0)
+		return ane_h14_unknown_register;
+
+	for (size_t reg = first; chosen; chosen &= chosen - 1) {
+		if (word == end)
+			return ane_h14_cut_short;
+		if (!ane_h14_set_register(task, reg + __ffs(chosen), *word++, ORIGIN_NO_TILE))
+			return ane_h14_unknown_bit;
+	}
+
+	*at = word;
+	return NULL;
+}
+
+/* The same for one that sets consecutive registers, to values or to an address in a tile. */
+static const char *ane_h14_apply_run(struct ane_h14_task *task, struct ane_chain *chain,
+				     const u32 **at, const u32 *end)
+{
+	const u32 *word = *at;
+	u32 head = *word++;
+	u32 count = FIELD_GET(RECORD_EXTRA_VALUES, head) + 1;
+	int first = ane_h14_find_registers(FIELD_GET(RECORD_REGISTER, head) * sizeof(u32), count);
+	u32 extras = head & ~(RECORD_REGISTER | RECORD_EXTRA_VALUES);
 	u8 origin = ORIGIN_NO_TILE;
-	u32 unknown = 0;
-	int reg;
 
-	if (head & RECORD_SCATTER) {
-		chosen = FIELD_GET(RECORD_MASK, head) << 1 | 1;
-		span = fls(chosen);
-		known = U32_MAX;
-	} else if (head & RECORD_ADDRESS) {
-		origin = FIELD_GET(RECORD_TILE, head);
-		known |= RECORD_ADDRESS | RECORD_TILE;
-	}
-	if (head & ~known)
+	if (extras && (extras & ~RECORD_TILE) != RECORD_ADDRESS)
 		return "has a record of an unknown kind";
+	if (first < 0)
+		return ane_h14_unknown_register;
+	if (count > end - word)
+		return ane_h14_cut_short;
 
-	reg = ane_h14_find_registers(FIELD_GET(RECORD_REGISTER, head) * sizeof(u32), span);
-	if (reg < 0)
-		return "writes a register whose effect is unknown";
-	if (origin != ORIGIN_NO_TILE && !ane_h14_takes_address(reg, span))
-		return "adds a tile's base to a register that is no address";
+	if (extras) {
+		origin = FIELD_GET(RECORD_TILE, head);
+		if (!origin || origin >= ANE_CHAIN_TILES || !ane_h14_takes_address(first, count))
+			return "adds a tile's base to a register that is no address";
 
-	for (; chosen; chosen >>= 1, reg++) {
-		if (!(chosen & 1))
-			continue;
-
-		task->regs[reg] = *record++;
-		task->origins[reg] = origin;
-		unknown |= task->regs[reg] & ~ane_h14_known_bits[reg];
+		chain->used |= BIT(origin);
+		if (first == REG_DEST)
+			chain->written |= BIT(origin);
 	}
 
-	return unknown ? "sets a bit whose effect is unknown" : NULL;
+	for (size_t reg = first; reg < first + count; reg++)
+		if (!ane_h14_set_register(task, reg, *word++, origin))
+			return ane_h14_unknown_bit;
+
+	*at = word;
+	return NULL;
+}
+
+/*
+ * Applies the records from @at to @end, which can be any words, and notes in @chain
+ * the tiles that they name. Leaves @at at the first that is not understood.
+ */
+const char *ane_h14_task_apply(struct ane_h14_task *task, struct ane_chain *chain, const u32 **at,
+			       const u32 *end)
+{
+	const u32 *record = *at;
+	const char *why = NULL;
+
+	while (!why && record < end)
+		why = *record & RECORD_SCATTER ? ane_h14_apply_scatter(task, &record, end) :
+						 ane_h14_apply_run(task, chain, &record, end);
+
+	*at = record;
+	return why;
 }
 
 static bool ane_h14_header_is_known(const u32 *header)
 {
 	u32 flags = header[TASK_FLAGS];
 	bool extra = (flags & TASK_FLAGS_EXTRA_WORD) == TASK_FLAGS_EXTRA_WORD;
+	u32 unknown = extra ? header[TASK_DEPENDENCY] & ~TASK_ID_NUMBER : 0;
 
-	for (int i = 0; i < TASK_HEADER_WORDS + extra; i++)
-		if (header[i] & ~ane_h14_known_header_bits[i])
-			return false;
+	unrolled_full
+	for (int i = 0; i < TASK_HEADER_WORDS; i++)
+		unknown |= header[i] & ~ane_h14_known_header_bits[i];
 
-	return flags & TASK_FLAGS_ALWAYS && FIELD_GET(TASK_FLAGS_POWER, flags) <= CORE_ORDER + 1;
+	return !unknown && flags & TASK_FLAGS_ALWAYS &&
+	       FIELD_GET(TASK_FLAGS_POWER, flags) <= CORE_ORDER + 1;
 }
 
 /* The engine may well take 0 for one more than the greatest size. */

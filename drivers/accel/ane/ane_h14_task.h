@@ -256,6 +256,7 @@ struct ane_h14_block {
 	u8 end;
 };
 
+#define BLOCK(address)		((address) / 0x400)
 #define BLOCK_COUNT		7
 
 extern const struct ane_h14_block ane_h14_blocks[BLOCK_COUNT];
@@ -314,7 +315,8 @@ static inline bool ane_h14_has_weights(const struct ane_h14_task *task)
 /* ane_h14_task.c */
 void ane_h14_task_reset(struct ane_h14_task *task);
 bool ane_h14_is_read_address(u32 address, u32 count);
-const char *ane_h14_task_apply(struct ane_h14_task *task, const u32 *record);
+const char *ane_h14_task_apply(struct ane_h14_task *task, struct ane_chain *chain, const u32 **at,
+			       const u32 *end);
 const char *ane_h14_task_vet(const struct ane_h14_task *task, const u32 *header);
 struct ane_h14_shape ane_h14_source_shape(const struct ane_h14_task *task, bool second);
 struct ane_h14_shape ane_h14_result_shape(const struct ane_h14_task *task);

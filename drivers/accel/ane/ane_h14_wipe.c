@@ -161,8 +161,11 @@ static void ane_h14_wipe_l2(struct ane_h14_task *task, u32 number, u32 offset)
 /* Writes a record for each run of plain registers, or else for each address. Returns the end. */
 static u32 *ane_h14_encode(const struct ane_h14_task *task, u32 *at, bool addresses)
 {
+	/* That of Apple's compiler */
+	static const u16 order[BLOCK_COUNT] = { 0x1900, 0, 0x1100, 0x500, 0x900, 0xd00, 0x1500 };
+
 	for (unsigned int i = 0; i < BLOCK_COUNT; i++) {
-		const struct ane_h14_block *block = &ane_h14_blocks[i];
+		const struct ane_h14_block *block = &ane_h14_blocks[BLOCK(order[i])];
 		u8 previous = ORIGIN_RESET;
 		u32 *head = NULL;
 

@@ -2,7 +2,7 @@
 # The driver's chain checks, built for the host.
 
 foreach(header align array_size bitfield bitops bits build_bug limits math minmax overflow string
-		types)
+		types unroll)
 	file(CONFIGURE OUTPUT include/linux/${header}.h CONTENT "#include \"kernel_shim.h\"\n")
 endforeach()
 
