@@ -17,7 +17,7 @@ bool isOurs(unsigned number)
 	const unsigned index = number - DRM_COMMAND_BASE;
 
 	return (index >= DRM_ANE_BO_INIT && index <= DRM_ANE_SUBMIT) ||
-	       (index >= DRM_ANE_QUERY && index <= DRM_ANE_RUN);
+	       (index >= DRM_ANE_QUERY && index <= DRM_ANE_BO_SET_ERROR);
 }
 
 TEST_F(Core, VersionIsAneOne)

@@ -416,6 +416,8 @@ TEST_F(Allocation, FirmwareBoot)
 	const UnboundFootprint unbound;
 	FailNth failure;
 
+	// The kernel's firmware loader.
+	expectKernelMessage("firmware.* failed");
 	model.set("heap_bytes=1048576");
 	sweep(
 		failure,

@@ -2,6 +2,7 @@
 // Who pays for memory, and for how long.
 #include "harness/fixture.h"
 
+#include <sched.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -151,25 +152,36 @@ TEST_F(Cgroup, RequestsThatItRefusesTakeNothingFromOthers)
 TEST_F(Cgroup, OomKillerTakesTheClientThatHoardsBuffersAndNoBystander)
 {
 	const Event full;
+	// Linux takes a second victim if the first is held up between losing its memory map and
+	// closing its files. So the two share a CPU, where the hoarder comes first.
+	const auto join = [&, cpu = sched_getcpu()] {
+		cpu_set_t one{};
 
-	expectKernelMessage("invoked oom-killer|^Memory cgroup out of memory: Killed");
+		CPU_SET(cpu, &one);
+		Status::of(sched_setaffinity(0, sizeof(one), &one)).require("affinity");
+		writeFile(group + "cgroup.procs", "0");
+	};
+
+	expectKernelMessage("invoked oom-killer|^Memory cgroup (out of memory: Killed|min prot)");
 	// The stack of the process that invoked it.
 	expectKernelMessage(R"(^(CPU|Tainted|Hardware name|Call trace):|^ \S+\+0x)");
 	writeFile(group + "memory.max", "64M");
 	tryWrite(group + "memory.swap.max", "0");
 	Child hoarder([&] {
-		writeFile(group + "cgroup.procs", "0");
+		join();
 		const Client own;
+		const sched_param lowest{ 1 };
 
 		for (int i = 0; i < 48; i++)
 			own.allocate(MiB).require("BO_INIT");
+		Status::of(sched_setscheduler(0, SCHED_FIFO, &lowest)).require("priority");
 		full.post();
 		pause();
 	});
 	full.wait();
 
 	EXPECT_THAT(Child([&] {
-			    writeFile(group + "cgroup.procs", "0");
+			    join();
 			    const std::vector<char> touched(24 * MiB, 1);
 		    }).wait(),
 		    Succeeds());
