@@ -122,17 +122,13 @@ TEST_F(Sharing, UdmabufMayLieAboveFourGiB)
 {
 	need(Need::Udmabuf);
 	need(Need::Root);
-	constexpr off_t step = 256 * MiB;
-	const Fd ballast(memfd_create("ballast", MFD_CLOEXEC), "memfd_create");
+	constexpr uint64_t step = 32 * MiB;
+	std::vector<Udmabuf> tried;
 
 	if (meminfo("MemTotal") < 4096 * MiB)
 		skip("needs 4 GiB of memory");
-	std::vector<Udmabuf> tried;
-	for (off_t filled = 0; physicalAddress(tried.emplace_back(size).bytes()) < 4096 * MiB;
-	     filled += step) {
-		ASSERT_LT(filled, 14 * step) << "every page is low";
-		Status::of(fallocate(ballast.get(), 0, filled, step)).require("fallocate");
-	}
+	while (physicalAddress(tried.emplace_back(step).bytes().last(pageSize)) < 4096 * MiB)
+		ASSERT_LT(tried.size() * step, 3584 * MiB) << "every page is low";
 
 	job.setOutput(Buffer(client, tried.back().dmaBuf()));
 	expectRightByEveryCall();
