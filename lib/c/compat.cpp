@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 // What binaries that were linked against ANE_CXX_1.0 call, where the present headers declare
 // something else. Since then Layout has grown, and Tile and ProgramParts with it; Field has become
-// wider; and two functions have gained an argument. A member function takes its object first.
+// wider, and one has moved; and two functions have gained an argument. A member function takes its
+// object first.
 #include <ane/datapath.h>
+#include <ane/device.h>
 
 #include "fork.h"
 #include "program_data.h"
@@ -88,6 +90,31 @@ const OlderTiles &olderTiles(const Program &program)
 	return *static_cast<const OlderTiles *>(data.olderTiles.get());
 }
 
+/// Src2Type began one bit higher, and L2SrcHints had the bit that is now its lowest.
+constexpr unsigned hintBits = 21;
+
+bool hasMoved(Field field)
+{
+	return field == Field::Src2Type || field == Field::L2SrcHints;
+}
+
+/// Sets a field that has moved, by calling @p set for today's fields.
+template <typename Set>
+void setMoved(const Task &task, Field field, uint32_t value, const Set &set)
+{
+	const uint32_t type = task.get(Field::Src2Type);
+
+	if (field == Field::L2SrcHints) {
+		set(field, value & ~(1U << hintBits));
+		set(Field::Src2Type, (type & 2) | value >> hintBits);
+	} else if (task.generation() == Generation::H13) {
+		set(Field::L2SrcBit25, value >> 1);
+		set(field, (value & 1) << 1 | (type & 1));
+	} else {
+		set(field, value << 1 | (type & 1));
+	}
+}
+
 } // namespace
 
 // C linkage gives the assembler plain names.
@@ -105,13 +132,25 @@ ANE_1_0(oldFieldName, "_ZN3ane8toStringENS_5FieldE");
 
 uint32_t oldGet(const Task *task, v1_0::Field field, unsigned lane)
 {
-	return task->get(Field{ field }, lane);
+	const uint32_t value = task->get(Field{ field }, lane);
+
+	if (Field{ field } == Field::L2SrcHints)
+		return value | (task->get(Field::Src2Type) & 1) << hintBits;
+	if (Field{ field } != Field::Src2Type)
+		return value;
+	return value >> 1 |
+	       (task->generation() == Generation::H13 ? task->get(Field::L2SrcBit25) << 1 : 0);
 }
 ANE_1_0(oldGet, "_ZNK3ane4Task3getENS_5FieldEj");
 
 Task *oldSet(Task *task, v1_0::Field field, uint32_t value, unsigned lane)
 {
-	return &task->set(Field{ field }, value, lane);
+	if (!hasMoved(Field{ field }))
+		return &task->set(Field{ field }, value, lane);
+
+	setMoved(*task, Field{ field }, value,
+		 [&](Field part, uint32_t bits) { task->set(part, bits, lane); });
+	return task;
 }
 ANE_1_0(oldSet, "_ZN3ane4Task3setENS_5FieldEjj");
 
@@ -123,7 +162,15 @@ ANE_1_0(oldWordOf, "_ZNK3ane4Task6wordOfENS_5FieldEj");
 
 Chain *oldPatch(Chain *chain, size_t task, v1_0::Field field, uint32_t value, unsigned lane)
 {
-	return &chain->patch(task, Field{ field }, value, lane);
+	if (!hasMoved(Field{ field }))
+		return &chain->patch(task, Field{ field }, value, lane);
+
+	Task present(chain->generation());
+
+	present.load(chain->words(task));
+	setMoved(present, Field{ field }, value,
+		 [&](Field part, uint32_t bits) { chain->patch(task, part, bits, lane); });
+	return chain;
 }
 ANE_1_0(oldPatch, "_ZN3ane5Chain5patchEmNS_5FieldEjj");
 
@@ -188,6 +235,22 @@ const std::vector<v1_0::Tile> *oldTiles(const Program *program)
 	return &olderTiles(*program).all;
 }
 ANE_1_0(oldTiles, "_ZNK3ane7Program5tilesEv");
+
+// A network's tensors show their layouts through inline functions.
+Network oldLoad(const Device *device, const Program &program, Interface interface)
+{
+	olderTiles(program);
+	return device->load(program, interface);
+}
+ANE_1_0(oldLoad, "_ZNK3ane6Device4loadERKNS_7ProgramENS_9InterfaceE");
+
+Network oldLoadWith(const Device *device, const Program &program, const Buffer &constants,
+		    uint64_t offset)
+{
+	olderTiles(program);
+	return device->load(program, constants, offset);
+}
+ANE_1_0(oldLoadWith, "_ZNK3ane6Device4loadERKNS_7ProgramERKNS_6BufferEm");
 
 void oldMakeParts(void *memory, const Program &program)
 {

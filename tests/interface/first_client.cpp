@@ -61,6 +61,22 @@ void useFields(const ane::Program &program)
 	task.load(ane::Chain(program).words(0));
 	REQUIRE(task.get(ane::Field::Cin) == program.inputs()[0].layout.shape.c);
 	REQUIRE(task.set(ane::Field::Hin, 9).wordOf(ane::Field::Win) == 0x90001);
+
+	// Each release has its own number for "from memory", and both mean one bit.
+	constexpr ane::Field route = ane::Field::Src2Type;
+	const uint32_t memory = sizeof(ane::Field) == 1 ? 1 : 2;
+	const uint32_t word = task.wordOf(route);
+	ane::Chain chain(program);
+
+	REQUIRE(task.get(route) == memory && task.set(route, 0).wordOf(route) == word - (1 << 24));
+	REQUIRE(task.set(route, memory).wordOf(route) == word);
+	task.load(chain.patch(0, route, 0).patch(0, route, memory).words(0));
+	REQUIRE(task.wordOf(route) == word);
+
+	const uint32_t highestHint = 1 << (sizeof(ane::Field) == 1 ? 21 : 20);
+	task.set(ane::Field::L2SrcHints, highestHint);
+	REQUIRE(task.get(ane::Field::L2SrcHints) == highestHint && task.get(route) == memory);
+	REQUIRE((task.wordOf(route) & 0xfffffc) == highestHint << 2);
 }
 
 /// Turns the sum into a product, with one more output.

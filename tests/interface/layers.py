@@ -27,6 +27,16 @@ MAY_USE = {
     "model": ["lib/datapath"],
 }
 
+# The folder of each public header in include/ane.
+PUBLIC = {header: layer for layer, headers in {
+    "lib/base": "error export file generation half shape text unique_fd",
+    "lib/isa": "fields isa",
+    "lib/program": "inspect npy program task tensor",
+    "lib/reference": "reference",
+    "lib/datapath": "engine",
+    "lib/runtime": "buffer datapath device fence network runtime",
+}.items() for header in headers.split()}
+
 
 def below(layer: str) -> set[str]:
     return {layer}.union(*(below(lower) for lower in MAY_USE.get(layer, [])))
@@ -79,8 +89,11 @@ def uses(target: Target, targets: dict[str, Target],
     for source in (TOP / target.layer).rglob("*.[ch]*"):
         if source.suffix in (".h", ".cpp") and not {"tests", "fuzz"} & set(
                 source.relative_to(TOP).parts):
-            for header in re.findall(r'^#include "(\.\./.*)"', source.read_text(), re.M):
+            text = source.read_text()
+            for header in re.findall(r'^#include "(\.\./.*)"', text, re.M):
                 yield layer_of(source.parent / header), f"includes {header} in {source.name}"
+            for header in re.findall(r"^#include <ane/(\w+)", text, re.M):
+                yield PUBLIC[header], f"includes ane/{header} in {source.name}"
 
 
 def main() -> int:
