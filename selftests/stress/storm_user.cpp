@@ -132,7 +132,7 @@ public:
 		} };
 		const auto &[name, call] = steps[below(steps.size())];
 
-		if (const auto error = errorOf([&] { (this->*call)(); }))
+		if (const auto error = errorOf([this, step = call] { (this->*step)(); }))
 			throw Error(error->code(), std::string(name) + ": " + error->what());
 	}
 

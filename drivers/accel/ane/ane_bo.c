@@ -131,7 +131,7 @@ struct ane_bo *ane_bo_create(struct ane_device *ane, size_t size, bool charge)
 		return ERR_PTR(ret);
 	}
 
-	/* The pages were zeroed through the cache, where an engine that does not snoop misses it. */
+	/* The zeros are still in the cache, where an engine that does not snoop misses them. */
 	if (!ane->backend->cached)
 		ane_bo_sync(bo, 0, shmem->base.size, ANE_CACHE_FLUSH);
 

@@ -75,6 +75,7 @@ static int ane_h14_prepare(struct ane_job *job)
 static unsigned int ane_h14_list_tensors(struct ane_job *job, struct ane_mapping **mappings)
 {
 	unsigned int count = 0;
+	u32 tile;
 
 	ane_for_each_tile(tile, job->program->declared)
 		mappings[count++] = job->bindings[tile].mapping;

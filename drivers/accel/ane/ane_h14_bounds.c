@@ -128,15 +128,14 @@ static u32 ane_h14_piece_width(const struct ane_h14_task *task)
 {
 	const u32 *regs = task->regs;
 	u32 kind = regs[REG_KIND];
-	u32 pixels = kind & KIND_SMALL ? 64 : 128;
+	u32 pixels = (kind & KIND_SMALL ? 64 : 128) >> FIELD_GET(KIND_UNIT_MAX, kind);
 
 	if (ane_h14_type(task) != TYPE_NEURAL)
 		return BIT(FIELD_GET(PATCH_WIDTH_ORDER, regs[REG_PATCH]));
 	if (kind & KIND_TURN)
 		return BIT(FIELD_GET(KIND_CORES_ORDER, kind) + regs[REG_LANES]);
 
-	return max(pixels >> FIELD_GET(KIND_UNIT_MAX, kind), 8U) *
-	       FIELD_GET(WINDOW_UPSAMPLE_X, regs[REG_WINDOW]);
+	return max(pixels, 8U) * FIELD_GET(WINDOW_UPSAMPLE_X, regs[REG_WINDOW]);
 }
 
 static void ane_h14_bound_result(struct ane_h14_bounds *bounds)
@@ -224,7 +223,7 @@ const char *ane_h14_bound(const struct ane_h14_task *task, struct ane_chain *cha
 	if (regs[REG_TABLE_DMA] & DMA_ENABLE)
 		ane_h14_bound_table(&bounds);
 
-	unrolled_full
+	unrolled_count(CORE_COUNT)
 	for (unsigned int core = 0; core < CORE_COUNT; core++)
 		if (regs[REG_STREAM_DMA(core)] & DMA_ENABLE)
 			ane_h14_bound_stream(&bounds, core);

@@ -337,8 +337,8 @@ int ane_h14_command_run(struct ane_h14 *h14, unsigned int timeout_ms)
 	if (ret)
 		return ret;
 
-	if (read_poll_timeout(ane_h14_command_poll_with_memory, ret, ret != -EINPROGRESS, H14_COMMAND_POLL_US,
-			      timeout_ms * USEC_PER_MSEC, false, h14))
+	if (read_poll_timeout(ane_h14_command_poll_with_memory, ret, ret != -EINPROGRESS,
+			      H14_COMMAND_POLL_US, timeout_ms * USEC_PER_MSEC, false, h14))
 		return ane_h14_blame(h14, "it did not answer a command", -ETIMEDOUT);
 	if (ret == -EIO)
 		return ret;

@@ -266,7 +266,7 @@ static bool ane_h14_header_is_known(const u32 *header)
 	bool extra = (flags & TASK_FLAGS_EXTRA_WORD) == TASK_FLAGS_EXTRA_WORD;
 	u32 unknown = extra ? header[TASK_DEPENDENCY] & ~TASK_ID_NUMBER : 0;
 
-	unrolled_full
+	unrolled_count(TASK_HEADER_WORDS)
 	for (int i = 0; i < TASK_HEADER_WORDS; i++)
 		unknown |= header[i] & ~ane_h14_known_header_bits[i];
 

@@ -50,7 +50,7 @@ static int ane_h14_wiper_build(struct ane_h14 *h14, struct ane_program *program)
 	return ret ? ret : ane_mapping_enter_for_good(own->parts[H14_PART_TEXT]);
 }
 
-/* Gets all the memory that a wipe needs, since a fence waits for one. Needs ane_h14_boot_prepare(). */
+/* Gets all the memory for a wipe, since a fence waits for one. Needs ane_h14_boot_prepare(). */
 int ane_h14_wiper_prepare(struct ane_h14 *h14)
 {
 	struct ane_h14_wiper *wiper = &h14->wiper;

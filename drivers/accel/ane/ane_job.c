@@ -57,6 +57,7 @@ static void ane_job_uncount(struct ane_device *ane)
 static void ane_job_free(struct ane_job *job)
 {
 	struct ane_device *ane = job->client->ane;
+	u32 tile;
 
 	ane_syncs_fini(&job->syncs);
 	ane_for_each_tile(tile, job->bound)
@@ -104,6 +105,8 @@ void ane_job_put_async(struct ane_job *job)
 /* Leaks the caller's reference, and with it all that a hung engine may still use. */
 void ane_job_abandon(struct ane_job *job)
 {
+	u32 tile;
+
 	ane_for_each_tile(tile, job->bound)
 		ane_mapping_abandon(job->bindings[tile].mapping);
 	ane_mapping_abandon(job->first_task);
@@ -151,6 +154,8 @@ struct ane_job *ane_job_create(struct ane_client *client, struct ane_program *pr
 
 bool ane_job_has_shared_buffer(const struct ane_job *job)
 {
+	u32 tile;
+
 	ane_for_each_tile(tile, job->bound) {
 		if (READ_ONCE(job->bindings[tile].mapping->bo->shared))
 			return true;
@@ -161,6 +166,8 @@ bool ane_job_has_shared_buffer(const struct ane_job *job)
 
 bool ane_job_inputs_spoilt(const struct ane_job *job)
 {
+	u32 tile;
+
 	ane_for_each_tile(tile, job->inputs) {
 		const struct ane_binding *input = &job->bindings[tile];
 		struct ane_spoil *spoil = input->mapping->bo->spoil;
@@ -183,6 +190,8 @@ static u32 ane_job_results(const struct ane_job *job)
 /* Keeps them spoilt, for as long as an engine that did not stop may write to them. */
 void ane_job_hold_outputs(const struct ane_job *job, bool hold)
 {
+	u32 tile;
+
 	ane_for_each_tile(tile, ane_job_results(job)) {
 		struct ane_spoil *spoil = job->bindings[tile].mapping->bo->spoil;
 
@@ -196,6 +205,8 @@ void ane_job_hold_outputs(const struct ane_job *job, bool hold)
 /* Cache maintenance, for those of the tiles whose buffers other devices use. */
 static void ane_job_sync(const struct ane_job *job, u32 tiles, enum ane_cache_op op)
 {
+	u32 tile;
+
 	ane_for_each_tile(tile, tiles) {
 		const struct ane_binding *binding = &job->bindings[tile];
 		struct ane_bo *bo = binding->mapping->bo;
@@ -218,6 +229,8 @@ void ane_job_sync_before(const struct ane_job *job)
 
 bool ane_job_needs_sync_after(const struct ane_job *job)
 {
+	u32 tile;
+
 	ane_for_each_tile(tile, job->writable) {
 		if (ane_bo_needs_cache_care(job->bindings[tile].mapping->bo))
 			return true;
@@ -236,6 +249,8 @@ void ane_job_sync_after(const struct ane_job *job)
 
 static void ane_job_mark_results(const struct ane_job *job, int result)
 {
+	u32 tile;
+
 	ane_for_each_tile(tile, result ? ane_job_results(job) : job->outputs) {
 		const struct ane_binding *output = &job->bindings[tile];
 		struct ane_spoil *spoil = output->mapping->bo->spoil;
@@ -263,6 +278,8 @@ static void ane_job_mark_results(const struct ane_job *job, int result)
  */
 void ane_job_settle(struct ane_job *job, int result, bool in_use)
 {
+	u32 tile;
+
 	ane_pm_assert_owner(job->client->ane);
 
 	ane_job_mark_results(job, result);

@@ -105,7 +105,7 @@ DEFINE_FREE(ane_job_put, struct ane_job *, ane_job_put(_T))
 
 /* Sets @tile to each bit of @mask in turn, in fewer instructions than for_each_set_bit(). */
 #define ane_for_each_tile(tile, mask) \
-	for (u32 __left = (mask), tile; __left && (tile = __ffs(__left), true); __left &= __left - 1)
+	for (u32 __left = (mask); __left && ((tile) = __ffs(__left), true); __left &= __left - 1)
 
 static inline struct ane_job *ane_job_get(struct ane_job *job)
 {

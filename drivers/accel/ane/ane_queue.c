@@ -128,6 +128,8 @@ static int ane_queue_take_room(struct ane_client *client, bool nonblock)
 /* The job may end, and let go of the buffers, before they are unlocked. */
 static void ane_reservations_collect(struct ane_reservations *set, const struct ane_job *job)
 {
+	u32 tile;
+
 	ane_for_each_tile(tile, job->bound & ~BIT(ANE_TILE_CHAIN)) {
 		struct drm_gem_object *obj = ane_bo_gem(job->bindings[tile].mapping->bo);
 		unsigned int i = 0;

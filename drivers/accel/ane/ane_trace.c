@@ -2,8 +2,8 @@
 
 #ifndef __CHECKER__
 #define CREATE_TRACE_POINTS
-#include "ane_trace.h"
 #endif
+#include "ane_trace.h"
 
 /* Out of line, so that a register access is small enough to be inlined itself. */
 void ane_trace_reg_read(u32 reg, u32 value)

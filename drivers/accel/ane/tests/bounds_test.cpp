@@ -25,7 +25,7 @@ constexpr unsigned tileShift = 23;
 
 Verdict verdictOn(RawChain chain)
 {
-	const Verdict verdict = check(chain);
+	Verdict verdict = check(chain);
 
 	EXPECT_EQ(verdict.fault, "");
 	return verdict;

@@ -34,7 +34,7 @@ typedef uint64_t u64;
 #define ALIGN shim_align
 #define hweight32 __builtin_popcount
 #define __ffs __builtin_ctzl
-#define unrolled_full
+#define unrolled_count(count)
 #define __uninitialized
 
 static inline u32 shim_field_get(u32 mask, u32 word)

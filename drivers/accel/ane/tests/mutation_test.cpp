@@ -215,6 +215,7 @@ TEST(Mutations, NoAcceptedTaskLeavesItsTiles)
 		} while (!mutator.below(4) && tasks.size() < 6);
 
 		const size_t victim = mutator.below(tasks.size());
+		encoded.reserve(tasks.size());
 		for (const Task &task : tasks)
 			encoded.push_back(encoded.size() == victim ? mutator.mutate(task)
 								   : task.encode());
