@@ -98,18 +98,13 @@ class Driver(Case):
         self.assertSays(self.execute(ANECTL, "smoke", status=1).stdout, "FAIL", "deadline",
                         "0 passed, 1 failed")
 
-    def test_each_limit_is_blamed_for_its_own_refusals(self) -> None:
+    def test_the_devices_limit_is_blamed_for_its_own_refusals(self) -> None:
         device = ane.Device.open()
-        held = [device.allocate(1 << 20)]
+        self.addCleanup([device.allocate(1 << 20)].clear)
         with self.assertRaises(ane.Error) as caught:
             device.allocate(device.limits.device_pinned_size)
         self.assertSays(str(caught.exception), "between them")
         self.assertNotIn("cgroup", str(caught.exception))
-
-        with self.assertRaises(ane.Error) as caught:
-            held.extend(device.allocate(1) for _ in range(device.limits.buffers))
-        self.assertSays(str(caught.exception), f"may hold {device.limits.buffers} buffers")
-        self.assertNotIn("MiB", str(caught.exception))
 
     def test_no_permission(self) -> None:
         mode = os.stat(str(INFO.path)).st_mode
@@ -118,6 +113,15 @@ class Driver(Case):
         self.assertSays(self.refusal("info", **NOBODY), "no permission", "render")
 
     if M1:
+        # The message is the same for both families, and so many buffers take minutes.
+        def test_so_is_the_limit_on_buffers(self) -> None:
+            device = ane.Device.open()
+            held = [device.allocate(1)]
+            with self.assertRaises(ane.Error) as caught:
+                held.extend(device.allocate(1) for _ in range(device.limits.buffers))
+            self.assertSays(str(caught.exception), f"may hold {device.limits.buffers} buffers")
+            self.assertNotIn("MiB", str(caught.exception))
+
         def test_a_write_to_another_blocks_register(self) -> None:
             self.assertSays(self.run_refusal(program("strange_register")),
                             "the driver refused", "task 0 writes register 0x20000")
