@@ -22,6 +22,7 @@ add_subdirectory(lib/isa)
 add_subdirectory(lib/program)
 add_subdirectory(lib/reference)
 add_subdirectory(lib/datapath)
+add_subdirectory(lib/compiler)
 
 # The Python package's sources have no driver.
 if(ANE_FUZZ OR ANE_TESTS)

@@ -59,6 +59,8 @@ struct WaitFor {
 struct Operand {
 	std::optional<Transfer> memory{};
 	Area area{};
+	/// H13: where an operand that is kept would go if the job were pre-empted. Nothing moves.
+	std::optional<Transfer> spill{};
 };
 
 struct Planar {
@@ -82,6 +84,9 @@ struct Streams {
 	bool tabled = false;
 	/// The table's offset, unless it leads each stream.
 	std::optional<uint32_t> tableApart{};
+	/// The offsets above count from @ref offset in this tile.
+	unsigned tile = constantsTile;
+	uint64_t offset = 0;
 };
 
 /// The heights of the blocks of pixels that the engines compute at a time, as powers of two.
@@ -127,6 +132,8 @@ struct Description {
 	uint32_t live = 0;
 	/// An estimate of the task's cost.
 	uint32_t cycles = 0;
+	/// The task of this program that wrote the coefficients, if one did.
+	std::optional<uint32_t> after{};
 
 	Planar &planar() { return std::get<Planar>(unit); }
 	Neural &neural() { return std::get<Neural>(unit); }

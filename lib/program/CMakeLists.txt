@@ -2,6 +2,7 @@
 ane_add_library(program USES isa SOURCES
 	anec.cpp
 	chain_read.cpp
+	dense.cpp
 	foreign.cpp
 	hwx_read.cpp
 	hwx_write.cpp

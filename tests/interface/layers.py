@@ -22,6 +22,7 @@ MAY_USE = {
     "lib/reference": ["lib/program"],
     "lib/datapath": ["lib/isa"],
     "lib/runtime": ["lib/program", "lib/datapath", "include/uapi"],
+    "lib/compiler": ["lib/program"],
     "lib/c": ["lib/runtime"],
     "lib/python": ["lib/c", "lib/reference"],
     "model": ["lib/datapath"],
@@ -31,7 +32,8 @@ MAY_USE = {
 PUBLIC = {header: layer for layer, headers in {
     "lib/base": "error export file generation half shape text unique_fd",
     "lib/isa": "fields isa",
-    "lib/program": "inspect npy program task tensor",
+    "lib/program": "dense inspect model npy program task tensor",
+    "lib/compiler": "compiler graph",
     "lib/reference": "reference",
     "lib/datapath": "engine",
     "lib/runtime": "buffer datapath device fence network runtime",
