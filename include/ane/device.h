@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #pragma once
 
+#include <ane/loaded_model.h>
 #include <ane/network.h>
 
 #include <optional>
@@ -108,6 +109,10 @@ public:
 	/// them between runs. @p offset is a multiple of 16, or on the M2 family of 16384.
 	ANE_EXPORT Network load(const Program &program, const Buffer &constants,
 				uint64_t offset = 0) const;
+
+	/// Loads each of the model's programs once, and makes its tensors and its scratch. Weights
+	/// that differ from those that were stored are ENOEXEC.
+	ANE_EXPORT LoadedModel load(const Model &model) const;
 
 	/// The DRM file, for ioctls of your own. -1 for a simulated device.
 	ANE_EXPORT int fd() const;
