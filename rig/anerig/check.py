@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from pathlib import Path
 
-from . import checkout, debian, kernel, options, qemu, results
+from . import checkout, debian, kernel, options, qemu, results, venvs
 from .paths import BUILD, RIG, TOP, shown
 from .plan import Suite
 from .results import Case, Verdict
@@ -36,6 +36,8 @@ def prepare(suites: Sequence[Suite]) -> None:
         kernel.source()
     if "linux-7.2" in needs:
         kernel.oldest()
+    if "onnx" in needs:
+        venvs.python("onnx")
     for flavour in sorted(flavours):
         checkout.driver(kernel.guest(flavour))
         checkout.rig_modules(kernel.guest(flavour))
