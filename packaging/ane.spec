@@ -28,6 +28,7 @@ BuildRequires:  pkgconfig(libcurl)
 BuildRequires:  pkgconfig(libdrm)
 BuildRequires:  pkgconfig(libzip)
 BuildRequires:  python3-devel
+BuildRequires:  xxhash-devel
 
 Requires:       %{name}-dkms = %{version}-%{release}
 Requires:       %{name}-tools = %{version}-%{release}

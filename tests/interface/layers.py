@@ -33,7 +33,7 @@ PUBLIC = {header: layer for layer, headers in {
     "lib/base": "error export file generation half shape text unique_fd",
     "lib/isa": "fields isa",
     "lib/program": "dense inspect model npy program task tensor",
-    "lib/compiler": "compiler graph",
+    "lib/compiler": "cache compiler graph",
     "lib/reference": "reference",
     "lib/datapath": "engine",
     "lib/runtime": "buffer datapath device fence network runtime",
