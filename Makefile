@@ -42,7 +42,7 @@ check: ## Lint, host tests and rig tests (ONLY=PATTERN, CORPUS=DIR)
 soak: ## The rig tests with their full counts (ONLY=PATTERN)
 	@$(TASK) soak
 
-bench: ## Measure the driver against its targets (ONLY="GROUP...")
+bench: ## Measure speed and memory against their targets (ONLY="GROUP...")
 	@$(TASK) bench
 
 fuzz: ## Run each fuzzer for 10 minutes (ANE_FUZZ_SECONDS=N, ONLY=REGEX)

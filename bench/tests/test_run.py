@@ -61,6 +61,15 @@ def test_a_missing_figure_is_an_error_and_leaves_no_old_report(bench, tmp_path):
     assert not (tmp_path / "bench.json").exists()
 
 
+def test_a_group_with_a_script_is_measured_once_on_the_host(bench, monkeypatch, tmp_path):
+    (tmp_path / "queues.py").write_text(
+        f"for pair in {QUEUES | {'queues.ahead': 6}}.items(): print(*pair)")
+    monkeypatch.setattr(run, "HOST", tmp_path)
+    status, report = bench({}, "queues")
+    assert (status, report["chips"]) == (1, {})
+    assert [row["met"] for row in report["host"]["rows"]] == [True, True, True, False]
+
+
 @pytest.mark.parametrize("arguments, message", [
     (["speed"], "there is no group 'speed'"),
     (["--family=m2", "packing"], "nothing to measure"),
@@ -73,8 +82,8 @@ def test_wrong_usage_is_named(bench, capsys, arguments, message):
 
 
 def test_the_manual_has_each_row_with_its_target():
-    page = (TOP / "Documentation/performance.rst").read_text()
+    page = "".join(file.read_text() for file in (TOP / "Documentation").glob("*.rst"))
     for target in run.load_targets():
-        assert {target.m1, target.m2} <= {"held", "shown", "absent"}
+        assert {target.m1, target.m2, target.host} <= {"held", "shown", "absent"}
         cells = filter(None, (target.measure, target.baseline, target.text()))
         assert re.search("^" + " +".join(map(re.escape, cells)) + " ", page, re.M), target.measure
