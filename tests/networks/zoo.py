@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
-"""The real networks, and their exports in the rig's cache."""
+"""The real networks. As a program, exports those that are named, and prints their folders."""
 
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -49,3 +50,15 @@ NETWORKS = {network.name: network for network in [
     Network("whisper-tiny-legacy", "pretrained", "openai/whisper-tiny", "legacy", 17),
     Network("whisper-base", "pretrained", "openai/whisper-base", "dynamo", 23),
 ]}
+
+
+def main():
+    if unknown := [name for name in sys.argv[1:] if name not in NETWORKS]:
+        raise steps.RigError(f"there is no network {unknown[0]!r}; there are {', '.join(NETWORKS)}")
+    for name in sys.argv[1:] or NETWORKS:
+        print(NETWORKS[name].folder(), flush=True)
+    return 0
+
+
+if __name__ == "__main__":
+    steps.main(main)
