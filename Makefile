@@ -12,7 +12,7 @@ export KDIR PREFIX DESTDIR CORPUS ONLY FILES INSTALL_PATH
 TASK := rig/task
 
 .PHONY: modules demo tools install kselftest-install dist rpm
-.PHONY: check soak bench fuzz coverage lint docs clean help
+.PHONY: check soak bench models fuzz coverage lint docs clean help
 .NOTPARALLEL:
 
 modules: ## Build the kernel modules against KDIR (default: the running kernel)
@@ -44,6 +44,9 @@ soak: ## The rig tests with their full counts (ONLY=PATTERN)
 
 bench: ## Measure speed and memory against their targets (ONLY="GROUP...")
 	@$(TASK) bench
+
+models: ## Compile and simulate real networks, against ONNX Runtime (ONLY=PATTERN)
+	@$(TASK) models
 
 fuzz: ## Run each fuzzer for 10 minutes (ANE_FUZZ_SECONDS=N, ONLY=REGEX)
 	@$(TASK) fuzz

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from . import apt, check, checkout, coverage, kernel, lint, packaging, plan, results, steps
+from . import apt, check, checkout, coverage, kernel, lint, packaging, plan, results, steps, venvs
 from .paths import ANECTL, BUILD, LOGS, RIG, TOP, shown
 from .steps import JOBS, RigError, Step
 
@@ -60,6 +60,11 @@ def _bench() -> int:
     return subprocess.call([RIG / "python", TOP / "bench/run.py", *given["ONLY"].split()])
 
 
+def _models() -> int:
+    return subprocess.call([venvs.python("onnx"), TOP / "tests/networks/report.py",
+                            *given["ONLY"].replace(",", " ").split()])
+
+
 def _fuzz() -> int:
     folder = BUILD / "fuzz"
     with Step("building the fuzzers", LOGS / "fuzz-build.log") as step:
@@ -104,6 +109,7 @@ TASKS: dict[str, tuple[str, Callable[[], int]]] = {
     "check": ("check", lambda: _test("check")),
     "soak": ("check", lambda: _test("soak")),
     "bench": ("rig", _bench),
+    "models": ("models", _models),
     "fuzz": ("check", _fuzz),
     "coverage": ("check", lambda: coverage.measure(_suites("coverage"))),
     "lint": ("check", lambda: lint.run(sys.argv[2:], given["FILES"].split())),
