@@ -2,6 +2,25 @@
 ane_add_library(compiler USES program SOURCES
 	cache/cache.cpp
 	cache/digest.cpp
+	link/arena.cpp
+	link/cuts.cpp
+	link/job.cpp
+	link/link.cpp
+	link/sequence.cpp
+	link/work.cpp
+	place/elementwise.cpp
+	place/kernels.cpp
+	place/matrices.cpp
+	place/moves.cpp
+	place/place.cpp
+	place/planner.cpp
+	place/reductions.cpp
+	place/shapes.cpp
+	place/view.cpp
+	place/windows.cpp
+	plan.cpp
+	tables.cpp
 	weights.cpp
 )
+set_source_files_properties(place/kernels.cpp weights.cpp PROPERTIES COMPILE_OPTIONS -O3)
 target_include_directories(ane_compiler PRIVATE .)

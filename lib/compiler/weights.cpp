@@ -29,6 +29,9 @@ void Weights::read(int64_t row, std::span<float> into) const
 	if (values.type == DataType::Float16)
 		for (int64_t i = 0; i < columns; i++)
 			into[i] = scale * load<Half>(first + i * columnStride * size).toFloat();
+	else if (columnStride == 1)
+		for (int64_t i = 0; i < columns; i++)
+			into[i] = scale * load<float>(first + i * sizeof(float));
 	else
 		for (int64_t i = 0; i < columns; i++)
 			into[i] = scale * load<float>(first + i * columnStride * size);

@@ -319,7 +319,9 @@ ProgramParts &ProgramParts::addTensor(unsigned index, Role role, std::string nam
 	return *this;
 }
 
-Program ProgramParts::assemble(const std::string &name) const
+Program assembleProgram(const Chain &chain, const std::vector<Tile> &tiles, uint64_t stored,
+			const std::function<void(std::span<std::byte>)> &write,
+			const std::string &name, uint64_t constantsSize)
 {
 	auto data = std::make_shared<ProgramData>();
 
@@ -329,18 +331,27 @@ Program ProgramParts::assemble(const std::string &name) const
 	data->taskCount = chain.taskCount();
 	data->firstTaskSize = chain.firstTaskSize();
 	data->tasksSize = chain.bytes().size();
-	data->constantsSize = std::max<uint64_t>(constantsSize, constants.size());
-	data->constants = { { 0, data->tasksSize, constants.size() } };
+	data->constantsSize = std::max(constantsSize, stored);
+	data->constants = { { 0, data->tasksSize, stored } };
 	withContext(data->name, [&] {
 		data->checkContents();
 		data->finish();
 	});
 
-	std::vector<std::byte> bytes(data->tasksSize + constants.size());
+	std::vector<std::byte> bytes(data->tasksSize + stored);
 	std::copy_n(chain.bytes().data(), data->tasksSize, bytes.data());
-	std::copy_n(constants.data(), constants.size(), bytes.data() + data->tasksSize);
+	write(std::span(bytes).subspan(data->tasksSize));
 	data->source = std::make_shared<Source>(std::move(bytes));
 	return ProgramHandle::wrap(std::move(data));
+}
+
+Program ProgramParts::assemble(const std::string &name) const
+{
+	const auto write = [&](std::span<std::byte> into) {
+		std::copy_n(constants.data(), constants.size(), into.data());
+	};
+
+	return assembleProgram(chain, tiles, constants.size(), write, name, constantsSize);
 }
 
 void emitConstants(const Program &program, const Sink &sink)

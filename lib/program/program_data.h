@@ -75,6 +75,12 @@ struct Program::Data {
 	void finish();
 };
 
+/// ProgramParts::assemble(), for constants that @p write puts straight where the program keeps them.
+/// It gets @p stored bytes of zeros.
+Program assembleProgram(const Chain &chain, const std::vector<Tile> &tiles, uint64_t stored,
+			const std::function<void(std::span<std::byte>)> &write,
+			const std::string &name, uint64_t constantsSize = 0);
+
 /// Task::load(), with errors that name the program and the task.
 std::optional<uint32_t> loadTask(const Program &program, const Chain &chain, uint32_t index,
 				 Task &task);

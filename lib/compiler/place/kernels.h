@@ -1,0 +1,26 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#pragma once
+
+#include "steps.h"
+
+namespace ane::compiler
+{
+
+/// Each of @p from times @p scale, rounded to nearest.
+void narrow(std::span<const float> from, std::span<Half> into, float scale = 1);
+
+/// Weights as halves, and what must be done to their sums.
+struct Scaled {
+	Kernel kernel;
+	Finish finish;
+};
+
+/// For each weight that a step takes, the column of Weights that it is, or -1 for a zero.
+using Columns = std::vector<int32_t>;
+
+/// The weights in @p columns, or in all if that is empty, for @p outputs outputs, of which those
+/// beyond its rows are zeros. The kernel reads @p weights, which must outlive it.
+Scaled scaled(const Weights &weights, Columns columns, int64_t outputs, bool biased,
+	      const Activation &activation);
+
+} // namespace ane::compiler

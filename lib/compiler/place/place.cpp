@@ -1,0 +1,241 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+// Walks the layers in order. A layer takes its sources as they lie if it can, so layouts flow
+// forward from the first layer that needs one, and back only as far as the host.
+#include <ane/text.h>
+
+#include "operations.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+namespace ane::compiler
+{
+
+namespace
+{
+
+struct Lowering {
+	Planner &planner;
+	const std::vector<Value> &from;
+	const Dims &dims;
+
+	Value operator()(const layer::Reshape &) { return planner.reshape(from[0], dims); }
+	Value operator()(const layer::Transpose &op)
+	{
+		return planner.transpose(from[0], op.order);
+	}
+	Value operator()(const layer::Expand &) { return expand(planner, from[0], dims); }
+	Value operator()(const layer::Convolve &op) { return convolve(planner, from[0], dims, op); }
+	Value operator()(const layer::Attention &op) { return attention(planner, from, op.scale); }
+	Value operator()(const layer::Absolute &) { return absolute(planner, from[0]); }
+	Value operator()(const layer::Softmax &) { return softmax(planner, from[0]); }
+	Value operator()(const layer::Normalise &op) { return normalise(planner, from[0], op); }
+
+	Value operator()(const layer::Slice &op)
+	{
+		return planner.slice(from[0], op.starts, op.steps, dims);
+	}
+
+	Value operator()(const layer::Concat &op)
+	{
+		return planner.concat(from, static_cast<Axis>(op.axis));
+	}
+
+	Value operator()(const layer::Linear &op)
+	{
+		return linear(planner, from[0], op.weights, op.activation);
+	}
+
+	Value operator()(const layer::Product &op)
+	{
+		return product(planner, from[0], from[1], op.scale);
+	}
+
+	Value operator()(const layer::MaxPool &op)
+	{
+		return maxPool(planner, from[0], dims, op.window);
+	}
+
+	Value operator()(const layer::Upsample &op)
+	{
+		return upsample(planner, from[0], op.bilinear);
+	}
+
+	Value operator()(const layer::Binary &op)
+	{
+		return binary(planner, from[0], from[1], op.operation, op.relu);
+	}
+
+	Value operator()(const layer::Activate &op)
+	{
+		return activate(planner, from[0], op.activation);
+	}
+
+	Value operator()(const layer::Reduce &op)
+	{
+		const int64_t count = elementsOf(from[0]->dims) / elementsOf(dims);
+
+		return reduce(planner, from[0], dims, op.kind == layer::Reduce::Maximum,
+			      op.kind == layer::Reduce::Mean ? 1.0F / count : 1);
+	}
+};
+
+/// With the last axis padded to a line.
+uint64_t paddedBytes(const Dims &dims)
+{
+	return paddedStrides(dims, static_cast<Axis>(dims.size()) - 1).second;
+}
+
+/// What the layer asks for, whatever its steps then do. A change of shape asks for nothing.
+Work leastWork(const Layers &layers, const Layer &layer)
+{
+	const auto dimsOf = [&](size_t i) -> const Dims & {
+		return layers.tensors[layer.sources[i]].dims;
+	};
+	const Dims &dims = layers.tensors[layer.result].dims;
+	const uint64_t results = elementsOf(dims);
+	Work work;
+
+	std::visit(
+		[&]<typename Op>(const Op &op) {
+			if constexpr (std::is_same_v<Op, layer::Reshape> ||
+				      std::is_same_v<Op, layer::Transpose> ||
+				      std::is_same_v<Op, layer::Slice> ||
+				      std::is_same_v<Op, layer::Concat> ||
+				      std::is_same_v<Op, layer::Expand>)
+				return;
+
+			work.leastBytes = paddedBytes(dims);
+			for (size_t i = 0; i < layer.sources.size(); i++)
+				work.leastBytes += paddedBytes(dimsOf(i));
+			if constexpr (requires { op.weights; }) {
+				work.leastMultiplyAdds = results * op.weights.columns;
+				work.leastBytes +=
+					halfSize * (op.weights.rows * op.weights.columns +
+						    op.weights.biases.size());
+			} else if constexpr (std::is_same_v<Op, layer::Product>) {
+				work.leastMultiplyAdds = results * dimsOf(0).back();
+			} else if constexpr (std::is_same_v<Op, layer::Attention>) {
+				work.leastMultiplyAdds = results / dims.back() *
+							 dimsOf(1)[dims.size() - 2] *
+							 (dimsOf(1).back() + dims.back());
+			}
+		},
+		layer.op);
+	return work;
+}
+
+void requirePorts(const Layers &layers, const std::set<std::string> &names)
+{
+	const auto nameOf = [](const Layers::Port &port) { return port.about.name; };
+
+	for (const std::string &name : names)
+		if (!std::ranges::count(layers.inputs, name, nameOf) &&
+		    !std::ranges::count(layers.outputs, name, nameOf))
+			fail(EINVAL, "'{}' is to be plain, but is no input or output",
+			     printable(name));
+}
+
+/// The host reads an output in row-major order, so reshaping it last of all is no work. Returns,
+/// for each tensor, the one that holds its elements in that order.
+std::vector<TensorId> skipLastReshapes(const Layers &layers, const std::set<std::string> &plain,
+				       std::vector<unsigned> &readers)
+{
+	std::vector<TensorId> held(layers.tensors.size());
+	std::vector<unsigned> byHost(layers.tensors.size());
+
+	std::iota(held.begin(), held.end(), 0);
+	for (const Layers::Port &port : layers.outputs)
+		byHost[port.tensor] += !plain.contains(port.about.name);
+	for (size_t i = layers.layers.size(); i--;) {
+		const Layer &layer = layers.layers[i];
+
+		if (std::holds_alternative<layer::Reshape>(layer.op) &&
+		    readers[layer.result] == byHost[layer.result]) {
+			held[layer.result] = layer.sources[0];
+			byHost[layer.sources[0]] += readers[layer.result];
+			readers[layer.sources[0]] += readers[layer.result] - 1;
+		}
+	}
+	for (const Layer &layer : layers.layers)
+		held[layer.result] = held[held[layer.result]];
+	return held;
+}
+
+} // namespace
+
+Plan place(const Layers &layers, const std::set<std::string> &plain)
+{
+	Planner planner;
+	std::vector<Value> values(layers.tensors.size());
+	std::vector<unsigned> readers(layers.tensors.size());
+	// The nodes that cost no task are named by the layer that reads their result.
+	std::vector<std::vector<std::string>> unnamed(layers.tensors.size());
+
+	requirePorts(layers, plain);
+	for (const Layer &layer : layers.layers)
+		for (const TensorId source : layer.sources)
+			readers[source]++;
+	for (const Layers::Port &port : layers.outputs)
+		readers[port.tensor]++;
+
+	const std::vector<TensorId> held = skipLastReshapes(layers, plain, readers);
+	const auto define = [&](TensorId id, const Value &value) {
+		values[id] = value;
+		value->shared |= readers[id] > 1;
+	};
+
+	for (size_t id = 0; id < values.size(); id++) {
+		if (std::optional<Constant> constant = layers.tensors[id].constant) {
+			constant->dims = layers.tensors[id].dims;
+			values[id] = valueOf(*constant);
+		}
+	}
+	for (const Layers::Port &port : layers.inputs)
+		define(port.tensor, planner.input(port.about, plain.contains(port.about.name)));
+
+	for (const Layer &layer : layers.layers) {
+		const Layers::Tensor &result = layers.tensors[layer.result];
+		std::vector<std::string> nodes;
+		std::vector<Value> sources;
+
+		if (held[layer.result] != layer.result)
+			continue;
+		for (const TensorId source : layer.sources) {
+			sources.push_back(values[source]);
+			if (nodes.empty())
+				nodes.swap(unnamed[source]);
+			std::ranges::move(unnamed[source], std::back_inserter(nodes));
+			unnamed[source].clear();
+		}
+		nodes.insert(nodes.end(), layer.nodes.begin(), layer.nodes.end());
+		try {
+			define(layer.result,
+			       std::visit(Lowering{ planner, sources, result.dims }, layer.op));
+		} catch (const Error &error) {
+			fail(error.code(), "{} ({}): {}",
+			     printable(fmt::to_string(fmt::join(layer.nodes, ", "))), kindOf(layer),
+			     error.what());
+		}
+		if (planner.hasSteps())
+			planner.endStage({ kindOf(layer),
+					   std::move(nodes),
+					   result.name,
+					   result.dims,
+					   {},
+					   leastWork(layers, layer) },
+					 values[layer.result]);
+		else
+			unnamed[layer.result] = std::move(nodes);
+	}
+	for (const Layers::Port &port : layers.outputs)
+		planner.output(port.about, values[held[port.tensor]],
+			       plain.contains(port.about.name),
+			       std::move(unnamed[held[port.tensor]]));
+	return planner.finish();
+}
+
+} // namespace ane::compiler

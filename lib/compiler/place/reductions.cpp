@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+// The planar engine reduces the rows of a plane, and leaves each result in a line of its own.
+#include "operations.h"
+
+#include <algorithm>
+
+namespace ane::compiler
+{
+
+namespace
+{
+
+using layer::Operation;
+
+step::Reduce planeOf(const View &x, Axis rows, Axis columns)
+{
+	return { matrixOf(x, rows, columns), {} };
+}
+
+/// Reduces the row of @p x and the axis @p rows, either of which may be noRow.
+Value reducePlanes(Planner &planner, const View &x, Axis rows, step::Reduce how)
+{
+	const std::array inner{ rows, x.row() };
+	Dims dims = x.dims();
+
+	for (const Axis axis : inner)
+		if (axis != noRow)
+			dims[axis] = 1;
+
+	const std::array views{ x, planner.fresh(dims, noRow) };
+	forEachBlocks(loopsOver(views, inner, 1), 2,
+		      { matrixOf(x, rows, x.row()), matrixOf(views[1], noRow, noRow) },
+		      [&](std::span<const Block> at) {
+			      how.x = at[0];
+			      how.y = at[1];
+			      planner.add(how);
+		      });
+	return valueOf(views[1]);
+}
+
+/// Whether the last axis runs down lone values, few enough for one step to reduce where they lie.
+bool isColumn(const Value &x)
+{
+	const Axis last = x->rank() - 1;
+
+	return !x->free() && !x->hasRow(last) && x->views[0].row() == noRow &&
+	       x->views[0].plain() && fits(planeOf(x->views[0], last, noRow));
+}
+
+Dims withoutLast(Dims dims)
+{
+	dims.back() = 1;
+	return dims;
+}
+
+/// Calls @p make with blocks of whole rows, and those of their result.
+Value alongRows(Planner &planner, const Value &x,
+		const std::function<Step(const Block &, const Block &)> &make)
+{
+	const Axis last = x->rank() - 1;
+	const std::array views{ planner.arrange(x, last), planner.fresh(x->dims, last) };
+	const std::array inner{ last };
+
+	forEachBlocks(loopsOver(views, inner, 1), 3,
+		      { matrixOf(views[0], noRow, last), matrixOf(views[1], noRow, last) },
+		      [&](std::span<const Block> at) { planner.add(make(at[0], at[1])); });
+	return valueOf(views[1]);
+}
+
+} // namespace
+
+Value reduce(Planner &planner, Value x, const Dims &dims, bool maximum, float scale)
+{
+	const auto reduced = [&](Axis axis) {
+		return axis != noRow && x->dims[axis] != dims[axis];
+	};
+
+	if (x->dims == dims)
+		return maximum ? x : multiply(planner, x, scale);
+
+	while (x->dims != dims) {
+		Axis row = planner.anyRow(x);
+		Axis rows = longestAxis(x->dims,
+					[&](Axis axis) { return axis != row && reduced(axis); });
+
+		if (!reduced(row) && (row != noRow || x->free() ||
+				      !fits(planeOf(planner.arrange(x, row), rows, row)))) {
+			row = rows;
+			rows = longestAxis(x->dims,
+					   [&](Axis axis) { return axis != row && reduced(axis); });
+		}
+
+		const View view = planner.arrange(x, row);
+		// All passes but the last take a mean, which can't overflow.
+		const auto pass = [&](const View &part, Axis down, int64_t count, bool last) {
+			const float now = maximum ? 1 : last ? scale : 1.0F / count;
+
+			return reducePlanes(planner, part, down, { {}, {}, maximum, false, now });
+		};
+
+		if (view.size(row) > widestRow) {
+			std::vector<Value> parts;
+
+			for (int64_t start = 0; start < view.size(row); start += widestRow) {
+				const int64_t count =
+					std::min<int64_t>(widestRow, view.size(row) - start);
+
+				parts.push_back(pass(view.part(row, start, count), noRow, widestRow,
+						     false));
+			}
+			x = planner.concat(parts, row);
+			scale *= widestRow;
+			continue;
+		}
+		if (row != noRow && !fits(planeOf(view, rows, row)))
+			rows = noRow;
+
+		const int64_t count = view.size(rows) * view.size(row);
+		x = pass(view, rows, count, elementsOf(x->dims) == count * elementsOf(dims));
+		scale *= count;
+	}
+	return x;
+}
+
+Value softmax(Planner &planner, const Value &x, float gain)
+{
+	if (x->dims.back() <= widestRow && !isColumn(x))
+		return alongRows(planner, x, [&](const Block &from, const Block &to) {
+			return step::Softmax{ from, to, Half::from(gain) };
+		});
+
+	// The sum lies between 1 and the length, and is scaled so that its reciprocal stays normal.
+	const Dims each = withoutLast(x->dims);
+	const float shrink = x->dims.back() > widestRow ? 0x1p-8F : 1;
+	const Value shifted =
+		binary(planner, x, reduce(planner, x, each, true), Operation::Subtract);
+	const Value powers = activate(planner, shifted, { Activation::Exp });
+	const Value inverse = activate(planner, reduce(planner, powers, each, false, shrink / gain),
+				       { Activation::Reciprocal });
+
+	return multiply(planner, binary(planner, powers, inverse, Operation::Multiply), shrink);
+}
+
+Value normalise(Planner &planner, Value x, const layer::Normalise &how)
+{
+	// With less, a row of equal values would give 0 times infinity.
+	constexpr float leastHalf = 0x1p-24F;
+	const Half epsilon = Half::from(std::max(how.epsilon, leastHalf));
+	const Axis last = x->rank() - 1;
+	const Dims each = withoutLast(x->dims);
+	const float share = 1.0F / x->dims.back();
+	const bool column = isColumn(x);
+	Value inverse;
+
+	if (how.centred && x->dims.back() <= widestRow && !column)
+		return alongRows(planner, x, [&](const Block &from, const Block &to) {
+			return step::Normalise{ from, to, epsilon };
+		});
+
+	if (how.centred)
+		x = binary(planner, x, reduce(planner, x, each, false, share), Operation::Subtract);
+	if (x->dims.back() <= widestRow || column) {
+		inverse = reducePlanes(planner, planner.arrange(x, column ? noRow : last),
+				       column ? last : noRow,
+				       { {}, {}, false, true, share, epsilon });
+	} else {
+		const Value squares = binary(planner, x, x, Operation::Multiply);
+		const Value mean = reduce(planner, squares, each, false, share);
+
+		inverse = activate(planner,
+				   binary(planner, mean,
+					  filled(Dims(each.size(), 1), epsilon.toFloat()),
+					  Operation::Add),
+				   { Activation::ReciprocalSqrt });
+	}
+	return binary(planner, x, inverse, Operation::Multiply);
+}
+
+} // namespace ane::compiler
