@@ -2,13 +2,15 @@
 """Several tasks or threads on one network."""
 
 import asyncio
+import contextvars
 import errno
 import gc
+import pickle
 import random
 import threading
 import weakref
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -43,10 +45,31 @@ async def in_the_executor(work: Callable[[], Any]) -> Any:
     return await asyncio.get_running_loop().run_in_executor(None, work)
 
 
+async def with_a_deadline(work: Callable[[], Any]) -> Any:
+    return await asyncio.wait_for(asyncio.to_thread(work), 600)
+
+
+async def in_another_librarys_thread(work: Callable[..., Any], *arguments: Any) -> Any:
+    """As AnyIO does it: a thread that is in no executor gets a copy of the context."""
+    future: Future[Any] = Future()
+
+    def serve() -> None:
+        try:
+            future.set_result(work(*arguments))
+        except ane.Error as error:
+            future.set_exception(error)
+
+    threading.Thread(target=contextvars.copy_context().run, args=[serve]).start()
+    return await asyncio.wrap_future(future)
+
+
 async def directly(work: Callable[[], Any]) -> Any:
     result = work()
     await asyncio.sleep(0)
     return result
+
+
+HELPERS = [asyncio.to_thread, in_the_executor, in_a_task, with_a_deadline]
 
 
 class OneCall(Adding):
@@ -126,8 +149,67 @@ class Interleaving(Adding):
             self.assertRightOrRefused(results)
             self.assertSame(gather(sequence(A, *steps))[0], A + B)
 
+    def test_nor_if_it_delegates_every_step(self) -> None:
+        self.add.inputs[1].write(B)
+
+        async def sequence(given: Any, way: Any) -> Any:
+            await way(lambda: self.add.inputs[0].write(given))
+            await way(self.add.run)
+            return await way(self.add.outputs[0].read)
+
+        async def elsewhere(given: Any) -> Any:
+            await in_another_librarys_thread(self.add.inputs[0].write, given)
+            await in_another_librarys_thread(self.add.run)
+            return await in_another_librarys_thread(self.add.outputs[0].read)
+
+        for way in HELPERS:
+            self.assertRightOrRefused(gather(*(sequence(given, way) for given in INPUTS[:8])))
+            self.assertSame(gather(sequence(A, way))[0], A + B)
+        self.assertRightOrRefused(gather(*map(elsewhere, INPUTS[:8])))
+
+    def test_nor_do_threads_that_leave_every_step_to_one_pool(self) -> None:
+        self.add.inputs[1].write(B)
+        with (ThreadPoolExecutor(1) as engine, ThreadPoolExecutor(1) as others):
+            ran, replaced = threading.Event(), threading.Event()
+
+            def request(given: Any, meanwhile: Callable[[], object]) -> Any:
+                engine.submit(self.add.inputs[0].write, given).result()
+                engine.submit(self.add.run).result()
+                meanwhile()
+                return engine.submit(self.add.outputs[0].read).result()
+
+            first = others.submit(request, A, lambda: (ran.set(), replaced.wait()))
+            ran.wait()
+            self.assertSame(request(B, replaced.set), B + B)
+            with self.assertFails(errno.EBUSY, "another task or thread"):
+                first.result()
+
+    def test_a_second_read_is_not_of_anothers_run(self) -> None:
+        self.add.inputs[1].write(B)
+
+        async def twice(way: Any, read: asyncio.Event, replaced: asyncio.Event) -> Any:
+            await way(lambda: self.add(A, B))
+            self.assertSame(await way(self.add.outputs[0].read), A + B)
+            read.set()
+            await replaced.wait()
+            return await way(self.add.outputs[0].read)
+
+        async def rival(reads: bool, read: asyncio.Event, replaced: asyncio.Event) -> None:
+            await read.wait()
+            self.add.inputs[0].write(B)
+            self.add.run()
+            if reads:
+                self.add.outputs[0].read()
+            replaced.set()
+
+        for way in directly, *HELPERS:
+            for reads in False, True:
+                events = asyncio.Event(), asyncio.Event()
+                first, second = gather(twice(way, *events), rival(reads, *events))
+                self.assertEqual((getattr(first, "errno", None), second), (errno.EBUSY, None))
+
     def test_nor_in_any_order_of_such_steps(self) -> None:
-        ways = [directly, in_a_task, asyncio.to_thread]
+        ways = [directly, *HELPERS]
 
         async def sequence(choose: Any, index: int) -> list[bool]:
             async def step(way: Any, work: Callable[[], Any]) -> Any:
@@ -137,12 +219,13 @@ class Interleaving(Adding):
 
             right = []
             for given in INPUTS[3 * index:][:3]:
-                self.add.inputs[1].write(INPUTS[-index])
                 try:
+                    await step(choose(ways), lambda: self.add.inputs[1].write(INPUTS[-index]))
                     await step(choose(ways), lambda: self.add.inputs[0].write(given))
-                    await step(choose([*ways, in_the_executor]), self.add.run)
-                    result = await step(choose(ways), self.add.outputs[0].read)
-                    right.append(bool((result == given + INPUTS[-index]).all()))
+                    await step(choose(ways), self.add.run)
+                    for _ in range(choose([1, 2])):
+                        result = await step(choose(ways), self.add.outputs[0].read)
+                        right.append(bool((result == given + INPUTS[-index]).all()))
                 except ane.Error as error:
                     self.assertEqual(error.errno, errno.EBUSY)
             return right
@@ -311,6 +394,47 @@ class HandingOver(Adding):
                 producer.submit(self.add.inputs[0].write, given).result()
                 self.add.run()
                 self.assertSame(self.add.outputs[0].read(), given + B)
+
+    def test_a_consumer_that_has_warmed_up_takes_a_producers_results(self) -> None:
+        turn = threading.Barrier(2, timeout=600)
+
+        def producer() -> None:
+            for given in INPUTS[:3]:
+                turn.wait()
+                self.add.inputs[0].write(given)
+                self.add.run()
+                turn.wait()
+
+        threading.Thread(target=producer, daemon=True).start()
+        self.add(B, B)
+        for given in INPUTS[:3]:
+            turn.wait()
+            turn.wait()
+            for _ in range(2):
+                self.assertSame(self.add.outputs[0].read(), given + B)
+
+    def test_tasks_that_take_turns_may_delegate_all_and_leave_work_unused(self) -> None:
+        self.add.inputs[1].write(B)
+
+        async def sequence(given: Any, way: Any, lock: asyncio.Lock) -> Any:
+            async with lock:
+                for each in A, B, given:
+                    await way(lambda: self.add.inputs[0].write(each))
+                    if each is not A:
+                        await way(self.add.run)
+                return await way(self.add.outputs[0].read)
+
+        for way in HELPERS:
+            lock = asyncio.Lock()
+            results = gather(*(sequence(given, way, lock) for given in INPUTS[:3]))
+            for given, result in zip(INPUTS, results):
+                self.assertSame(result, given + B)
+
+    def test_a_pools_jobs_are_otherwise_as_they_were(self) -> None:
+        with ThreadPoolExecutor(1) as pool:
+            self.assertEqual(pool.submit(dict, fn=1, self=2).result(), {"fn": 1, "self": 2})
+            self.assertIsInstance(pool.submit(int, "x").exception(), ValueError)
+        self.assertEqual(pickle.loads(pickle.dumps(ane._callers._Job(abs)))(-1), 1)
 
     def test_callers_that_have_gone_are_not_kept(self) -> None:
         threads = []

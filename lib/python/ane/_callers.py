@@ -5,7 +5,10 @@ from __future__ import annotations
 
 import sys
 import threading
+from collections.abc import Callable
+from contextlib import suppress
 from contextvars import ContextVar
+from functools import cache, partial, wraps
 from itertools import count
 from typing import Any
 from weakref import ref
@@ -18,24 +21,26 @@ class Life:
 
 
 class Caller:
-    """A task, a thread, or a function that asyncio.to_thread() runs."""
+    """A task, a thread, or a function on a borrowed thread."""
 
-    def __init__(self, task: Any, thread: threading.Thread, life: Life,
-                 ancestors: dict[Caller, int]) -> None:
+    def __init__(self, task: Any, life: Life, origin: Call | None, pooled: bool = False) -> None:
+        line = [origin[:2], *origin[0].ancestors.items()] if origin else []
         self.task = None if task is None else ref(task)
-        self.thread = thread
+        self.thread = threading.current_thread()
         self.life = ref(life)
-        #: Those whose context it inherited, nearest first, with the time of their last call then.
-        self.ancestors = ancestors
-        #: A function on a borrowed thread. Its end can't be seen, so it is taken to be awaited.
-        self.errand = task is None and bool(ancestors)
+        #: Those who started it, nearest first, with the time of their last call then.
+        self.ancestors: dict[Caller, int] = {each: time for each, time in line if not each.finished}
+        #: It is one job of a ThreadPoolExecutor.
+        self.pooled = pooled
+        #: The end of a function on any other borrowed thread can't be seen: it is taken as awaited.
+        self.returned = task is None and bool(self.ancestors) and not pooled
         #: It has read a result or met a clash, so it does not just prepare work for another.
         self.independent = False
 
     @property
     def finished(self) -> bool:
         if self.task is None:
-            return self.errand or not self.thread.is_alive()
+            return self.returned or not self.thread.is_alive()
         task = self.task()
         return task is None or bool(task.done())
 
@@ -43,8 +48,13 @@ class Caller:
         return other is self or other in self.ancestors
 
 
-# New tasks and asyncio.to_thread() inherit this. Plain threads don't.
-_last_call: ContextVar[tuple[Caller, int, Life] | None] = ContextVar("ane", default=None)
+#: A caller, a time that is later than that of every earlier call, and the caller's life.
+Call = tuple[Caller, int, Life]
+
+# New tasks inherit this. Plain threads don't.
+_last_call: ContextVar[Call | None] = ContextVar("ane", default=None)
+# A job may enter any context, so its thread keeps its first call.
+_pool = threading.local()
 
 
 def _current_task() -> object:
@@ -56,16 +66,67 @@ def _current_task() -> object:
         return None
 
 
-def calling() -> tuple[Caller, int, Life]:
-    """The caller, a time that is later than that of every call so far, and the caller's life."""
-    task, thread, last = _current_task(), threading.current_thread(), _last_call.get()
-    if last and last[0].thread is thread and (last[0].task and last[0].task()) is task:
+def calling() -> Call:
+    task, last = _current_task(), _last_call.get()
+    if task is None:
+        last = getattr(_pool, "job", None) or last
+    if (last and last[0].thread is threading.current_thread()
+            and (last[0].task and last[0].task()) is task):
         caller, _, life = last
     else:
-        line = [last[:2], *last[0].ancestors.items()] if last else []
         life = Life()
-        caller = Caller(task, thread, life,
-                        {each: time for each, time in line if not each.finished})
+        caller = Caller(task, life, last)
     call = caller, next(_clock), life
     _last_call.set(call)
     return call
+
+
+class _Job:
+    """A function for a pool, which acts for whoever submitted it."""
+
+    def __init__(self, work: Callable[..., Any]) -> None:
+        self._work = work
+        self._origin = calling()
+
+    def __call__(self, /, *arguments: Any, **named: Any) -> Any:
+        life = Life()
+        caller = Caller(None, life, self._origin, pooled=True)
+        _pool.job = caller, next(_clock), life
+        token = _last_call.set(_pool.job)
+        try:
+            return self._work(*arguments, **named)
+        finally:
+            caller.returned = True
+            _pool.job = None
+            _last_call.reset(token)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pool of interpreters pickles its jobs, and shares no network with them."""
+        return partial, (self._work,)
+
+
+@cache
+def follow_delegation() -> None:
+    """From now on, learn who starts each job of a thread pool and each task.
+
+    Python does not record that, and the calls themselves can't tell. Write, run, write, run, read
+    is right after a warm-up, and wrong if two tasks are behind it and the first is reading.
+    """
+    # Pools can't be imported while the interpreter exits, and would take no work either.
+    with suppress(RuntimeError):
+        from asyncio import BaseEventLoop
+        from concurrent.futures import ThreadPoolExecutor
+
+        plain_submit, plain_create_task = ThreadPoolExecutor.submit, BaseEventLoop.create_task
+
+        @wraps(plain_submit)
+        def submit(self: Any, fn: Any, /, *arguments: Any, **named: Any) -> Any:
+            return plain_submit(self, _Job(fn), *arguments, **named)
+
+        @wraps(plain_create_task)
+        def create_task(self: Any, /, *arguments: Any, **named: Any) -> Any:
+            calling()
+            return plain_create_task(self, *arguments, **named)
+
+        setattr(ThreadPoolExecutor, "submit", submit)
+        setattr(BaseEventLoop, "create_task", create_task)

@@ -18,6 +18,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from ._arrays import cast, dense, snapshot, view
+from ._callers import calling
 from ._native import Error, Handle, Resource, call, whole
 from ._program import Named, Program, TensorInfo
 from ._sharing import Buffer, Fence
@@ -184,8 +185,14 @@ class Network(Resource):
         tensors = [Tensor(self._loaded, index, info)
                    for index, info in enumerate([*program.inputs, *program.outputs])]
         self.program = program
-        self.inputs = Named("input", tensors[:len(program.inputs)])
+        self._inputs = Named("input", tensors[:len(program.inputs)])
         self.outputs = Named("output", tensors[len(program.inputs):])
+
+    @property
+    def inputs(self) -> Named[Tensor]:
+        # From here on, whatever gets a copy of the caller's context can be traced to it.
+        calling()
+        return self._inputs
 
     def __call__(self, /, *values: ArrayLike | Mapping[str, ArrayLike],
                  **named: ArrayLike) -> list[NDArray[np.float16]]:

@@ -8,7 +8,7 @@ import threading
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
-from ._callers import Caller, Life, calling
+from ._callers import Caller, Life, calling, follow_delegation
 from ._native import Error
 
 _ADVICE = ("call network(...) or await network.call_async(...), which keep callers apart, or load "
@@ -57,12 +57,25 @@ class _Claims:
 
 def _handed_over(giver: Caller, taker: Caller, claims: _Claims) -> bool:
     """Whether `giver` began after the last call of `taker`, worked for it, and has finished."""
-    if taker in giver.ancestors:
+    # A thread need not wait for what it gives to a pool, so a job that took its own answer is
+    # judged as a thread would be.
+    apart = (giver.pooled and giver.independent and taker.task is None
+             and next(iter(giver.ancestors), None) is taker)
+    if taker in giver.ancestors and not apart:
         return giver.ancestors[taker] >= claims.time and giver.finished
     # Nothing tells who started a thread, and a server's threads are each other's rivals.
     is_main = taker.task is None and taker.thread is threading.main_thread()
-    return (giver.thread not in claims.threads and not giver.thread.is_alive()
+    workers = [giver, *(each for each in giver.ancestors if not taker.serves(each))]
+    return (not any(each.thread in claims.threads or each.thread.is_alive() for each in workers)
             and (is_main or not giver.independent))
+
+
+def _left_for(reader: Caller, run: _Run, index: int) -> bool:
+    """Whether a run's result may be meant for another, who has read a result of its own before."""
+    runner = run.caller
+    # Tasks are each other's rivals, and so are a server's threads.
+    return (index in run.unread and not any(each.task for each in (runner, *runner.ancestors))
+            and threading.main_thread() in (reader.thread, runner.thread))
 
 
 class Turns:
@@ -73,6 +86,7 @@ class Turns:
     """
 
     def __init__(self, name: str, inputs: list[str], outputs: list[str]) -> None:
+        follow_delegation()
         self._name = name
         self._tensors = [*(f"input {each!r}" for each in inputs),
                          *(f"output {each!r}" for each in outputs), "the constants"]
@@ -179,7 +193,12 @@ class Turns:
                 line.append((ancestor, self._claims_of(alive)))
         for owner, claims in line:
             self._take_over(owner, claims)
-        own.time, own.threads = time, threading.enumerate()
+        threads = threading.enumerate()
+        own.time = time
+        for _, claims in line:
+            # One that never calls by itself goes by the calls that are made for it.
+            if claims is own or not claims.time:
+                claims.threads = threads
         return caller, time, line
 
     def _claims_of(self, life: Life) -> _Claims:
@@ -229,6 +248,12 @@ class Turns:
                 return False
             if run or waiting:
                 break
+            # It has read its own run before, and with nothing written since it wants that again.
+            if ((read := claims.run) and read is not last and not self._alike(read, last)
+                    and foreign(last) and all(each.time < read.time for each in writes.values())):
+                if not _left_for(owner, last, index):
+                    return False
+                claims.run = None
         return last is None or self._is_party(caller, last)
 
     @staticmethod
