@@ -8,6 +8,7 @@ namespace
 {
 
 constexpr uint32_t h14FillerValue = 0xdead;
+constexpr uint32_t sourceRouteSecond = 2;
 
 /// H14 repeats the task's number in the register that enables each DMA.
 void numberTransfers(Task &task, uint32_t number)
@@ -18,7 +19,10 @@ void numberTransfers(Task &task, uint32_t number)
 			task.set(field, number & 0xff, lane);
 	};
 
-	for (const Field field : { Src1TaskId, Src2TaskId, DstTaskId, TableTaskId })
+	// With only source 2 in memory, the first register holds just the enable that both share.
+	if (task.get(SourceRoute) != sourceRouteSecond)
+		stamp(Src1TaskId);
+	for (const Field field : { Src2TaskId, DstTaskId, TableTaskId })
 		stamp(field);
 	for (unsigned lane = 0; lane < neuralEngines; lane++) {
 		stamp(CoeffTaskId, lane);

@@ -20,6 +20,14 @@ enum class Reuse {
 	Last,
 };
 
+/// Which of several reads, by tasks that follow each other, a source is. It matters only to a
+/// tensor with Reuse::None, which is otherwise not cached.
+enum class Pass {
+	Only,
+	Early,
+	Final
+};
+
 /// A DMA between memory and the L2.
 struct Transfer {
 	/// As the tensor lies in memory.
@@ -31,10 +39,15 @@ struct Transfer {
 	uint64_t depth = 0;
 	uint64_t group = 0;
 	Reuse reuse = Reuse::None;
-	/// A source: start only when earlier tasks' writes have reached memory.
+	/// Source 1: start only when earlier tasks' writes have reached memory. Source 2 has no
+	/// wait of its own, and relies on that of source 1 or of an earlier task.
 	bool waitForWrites = false;
 	/// A destination: end each row in zeros, up to a whole line.
 	bool zeroFilled = true;
+	Pass pass = Pass::Only;
+	/// A destination: this many channels lie side by side, and @ref plane is from one such
+	/// block to the next.
+	unsigned weave = 1;
 };
 
 /// Where a tensor lies in the L2.
@@ -55,20 +68,53 @@ struct WaitFor {
 	bool planarResult = true;
 };
 
+constexpr WaitFor operator|(const WaitFor &a, const WaitFor &b)
+{
+	return { a.neuralSource || b.neuralSource, a.neuralResult || b.neuralResult,
+		 a.planarSource || b.planarSource, a.planarResult || b.planarResult };
+}
+
+/// The kind of the task before, if this one reads its result while it is still being written.
+enum class Follows : uint32_t {
+	Nothing,
+	Neural,
+	Planar
+};
+
 /// A source or the result. With no transfer, it is kept in the L2.
 struct Operand {
 	std::optional<Transfer> memory{};
 	Area area{};
 	/// H13: where an operand that is kept would go if the job were pre-empted. Nothing moves.
 	std::optional<Transfer> spill{};
+	/// Source 1 from memory: all of it stays in its area, for later tasks.
+	bool stays = false;
+	/// In a planar task: the BroadcastAxis bits along which a source is repeated, and whether
+	/// the operand is stored with its channels and columns swapped.
+	uint32_t repeated = 0;
+	bool turned = false;
 };
 
 struct Planar {
 	TaskKind kind = KindUnary;
 	PlanarOp operation = OpAdd;
 	std::optional<Half> bias{};
-	/// As a power of two.
+	/// As powers of two.
 	unsigned patchWidth = 0;
+	unsigned patchHeight = 0;
+	bool negateFirst = false;
+	bool negateSecond = false;
+	Half scale{ halfOne };
+	bool absolute = false;
+	bool relu = false;
+
+	/// A reduction gives finisher(reduction * finalScale + finalBias).
+	Reduction reduction = ReduceSum;
+	float finalScale = 1;
+	Half finalBias{};
+	Finisher finisher = FinishNone;
+	/// The task before was a reduction into the L2.
+	bool afterReduction = false;
 };
 
 struct Stream {
@@ -76,7 +122,15 @@ struct Stream {
 	uint32_t size;
 };
 
-/// Where the coefficients lie in the constants.
+enum class WeightFormat {
+	Dense,
+	/// Blocks of a mask and the weights whose bits are set.
+	Sparse,
+	/// Indices of four bits into the 16 halves that lead the stream.
+	Palette,
+};
+
+/// Where the coefficients lie.
 struct Streams {
 	/// One for each engine that has any.
 	std::vector<Stream> engines{};
@@ -87,6 +141,14 @@ struct Streams {
 	/// The offsets above count from @ref offset in this tile.
 	unsigned tile = constantsTile;
 	uint64_t offset = 0;
+	WeightFormat format = WeightFormat::Dense;
+	/// The weights are a tensor, and were not packed by a compiler.
+	bool computed = false;
+	Reuse reuse = Reuse::None;
+	/// H14, with Neural::wholeRounds: a stream is one round of one group, and these lead to the
+	/// next.
+	uint64_t round = 0;
+	uint64_t group = 0;
 };
 
 /// The heights of the blocks of pixels that the engines compute at a time, as powers of two.
@@ -102,8 +164,6 @@ struct Neural {
 	/// two.
 	unsigned activeNe = 0;
 	unsigned ocgSize = 0;
-	/// Square, and padded to keep the size.
-	unsigned kernel = 1;
 	/// If not 0, each engine gets this many input channels of its own.
 	unsigned unicast = 0;
 	WorkUnit workUnit{};
@@ -113,11 +173,36 @@ struct Neural {
 	bool transposed = false;
 	bool relu = false;
 	std::optional<Streams> streams{};
+	Half scale{ halfOne };
+	/// H14: every engine takes 2^ocgSize channels, even in a short last round.
+	bool wholeRounds = false;
+	/// H14: a hint to power management, which Apple's compiler gives around products of
+	/// tensors.
+	bool fullPower = false;
+};
+
+/// What lies outside a source.
+enum class Padding : uint32_t {
+	Zeros,
+	Lowest,
+	Nearest
+};
+
+/// Of a convolution or a pool. The padding after follows from the sizes.
+struct Window {
+	uint32_t height = 1;
+	uint32_t width = 1;
+	uint32_t stride = 1;
+	uint32_t padTop = 0;
+	uint32_t padLeft = 0;
+	/// Each position gives this many rows and columns of the result.
+	uint32_t upsampling = 1;
+	Padding padding = Padding::Zeros;
 };
 
 struct Description {
 	Shape input;
-	/// Before any transposition or reduction.
+	/// Before any transposition, reduction or upsampling.
 	Shape output;
 	std::variant<Planar, Neural> unit{};
 
@@ -128,12 +213,22 @@ struct Description {
 	WaitFor resultWaitsFor{};
 	/// The result passes through a ring on its way to memory, and is never whole in the L2.
 	bool ring = true;
-	/// The bytes from the start of the L2 that later tasks still need.
+	/// Later tasks still need the L2 from @ref liveFrom up to here.
 	uint32_t live = 0;
+	uint32_t liveFrom = 0;
 	/// An estimate of the task's cost.
 	uint32_t cycles = 0;
 	/// The task of this program that wrote the coefficients, if one did.
 	std::optional<uint32_t> after{};
+	Window window{};
+	/// The rows of the result that the engine makes from one staging of the source, or 0 for
+	/// all.
+	uint32_t tile = 0;
+	Follows follows = Follows::Nothing;
+	/// H13's scheduling flags for the first and the last task of those that share the L2. What
+	/// they do is not known.
+	bool opens = true;
+	bool closes = true;
 
 	Planar &planar() { return std::get<Planar>(unit); }
 	Neural &neural() { return std::get<Neural>(unit); }

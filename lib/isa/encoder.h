@@ -13,6 +13,8 @@ struct Encoder {
 	/// How the compiler tunes a copy through the neural engines.
 	WorkUnit copyWorkUnit;
 	bool copyDoubleBuffered;
+	/// Registers start from defaults, so what only a DMA or a longer axis needs is left out.
+	bool terse;
 
 	/// These three add to the fields that the generations share.
 	void (*describe)(Task &task, const Description &description);
@@ -35,7 +37,11 @@ void encodeStreams(Task &task, const Streams &streams);
 /// Gives the task the events of its place in the program, and appends it.
 void append(Chain &chain, Task task, bool last);
 
+/// For the encoders: a task that only moves values through the neural engines, and so reports no
+/// debug events.
+bool isPlainCopy(const Description &description);
+
 /// For the encoders: Task::set() of an offset or a stride.
-void setWide(Task &task, Field field, uint64_t value);
+void setWide(Task &task, Field field, uint64_t value, unsigned lane = 0);
 
 } // namespace ane::isa

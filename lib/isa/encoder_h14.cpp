@@ -19,10 +19,16 @@ struct SourceCaching {
 constexpr SourceCaching inputCaching{ 0xe2, 0xce };
 constexpr SourceCaching rereadCaching{ 0xee, 0xee };
 constexpr SourceCaching lastReadCaching{ 0xe4, 0x4e };
+constexpr SourceCaching finalPassCaching{ 0xec, 0xce };
+constexpr uint32_t idleSourceCache = 0x2;
 constexpr uint32_t resultCache = 0xe3;
 constexpr uint32_t scratchResultCache = 0xef;
 constexpr uint32_t streamCache = 0x2;
-constexpr uint32_t tableHints = 0x10;
+constexpr uint32_t rereadStreamCache = 0xec;
+constexpr uint32_t lastReadStreamCache = 0xe4;
+constexpr uint32_t fullPower = 7;
+constexpr uint32_t headerWithDependency = 3;
+constexpr unsigned extraStreams = 3;
 
 constexpr uint32_t firstTaskEvents = 0x08;
 constexpr uint32_t lastTaskEvents = 0x22;
@@ -51,23 +57,33 @@ void setSource(Task &task, Port port, const Transfer &transfer)
 
 	if (transfer.reuse != Reuse::None)
 		caching = transfer.reuse == Reuse::Last ? lastReadCaching : rereadCaching;
+	else if (transfer.pass != Pass::Only)
+		caching = transfer.pass == Pass::Final ? finalPassCaching : rereadCaching;
 	task.set(first ? Src1Cache : Src2Cache, caching.cache);
 	task.set(first ? Src1Hints : Src2Hints, caching.hints);
-	task.set(first ? Src1Dependency : Src2Dependency, transfer.waitForWrites);
+	if (first)
+		task.set(Src1Dependency, transfer.waitForWrites);
 	setStrides(task, port, transfer);
 }
 
 void describe(Task &task, const Description &description)
 {
 	const uint64_t liveUnits = divideUp(description.live, liveUnit);
+	const uint64_t deadUnits = std::min<uint64_t>(description.liveFrom / liveUnit, liveUnits);
+	const auto *neural = std::get_if<Neural>(&description.unit);
 
 	if (liveUnits > 32)
 		fail(EINVAL, "{} live bytes are more than the L2 has", description.live);
-	setWide(task, LiveResults, (uint64_t{ 1 } << liveUnits) - 1);
+	setWide(task, LiveResults, (uint64_t{ 1 } << liveUnits) - (uint64_t{ 1 } << deadUnits));
+	task.set(DebugEvents, isPlainCopy(description) ? 0 : everyTaskDebugEvents);
+	if (description.after)
+		task.set(HeaderForm, headerWithDependency);
 	if (description.source.memory)
 		setSource(task, Port::Source1, *description.source.memory);
 	if (description.second && description.second->memory) {
 		task.set(Src2Format, formatHalves);
+		if (!description.source.memory)
+			task.set(Src1Cache, idleSourceCache);
 		setSource(task, Port::Source2, *description.second->memory);
 	}
 	if (const auto &result = description.result.memory) {
@@ -75,31 +91,51 @@ void describe(Task &task, const Description &description)
 			 result->reuse == Reuse::Later ? scratchResultCache : resultCache);
 		setStrides(task, Port::Destination, *result);
 	}
-	if (std::holds_alternative<Neural>(description.unit))
-		task.set(BinaryPoint, halfBinaryPoint);
+	if (neural && neural->fullPower)
+		task.set(PowerCategory, fullPower);
 }
 
 void describeStreams(Task &task, const Streams &streams)
 {
+	uint32_t cache = streamCache;
+
+	if (streams.reuse != Reuse::None)
+		cache = streams.reuse == Reuse::Last ? lastReadStreamCache : rereadStreamCache;
 	task.set(KernelBit9, 1);
-	for (unsigned engine = 0; engine < streams.engines.size(); engine++)
-		task.set(CoeffCache, streamCache, engine);
+	for (unsigned engine = 0; engine < streams.engines.size(); engine++) {
+		task.set(CoeffCache, cache, engine);
+		if (streams.engines[engine].offset)
+			task.set(CoeffBase, streams.engines[engine].offset, engine);
+	}
+	if (!streams.engines.empty())
+		setWide(task, CoeffOffset, streams.offset);
+	if (streams.round)
+		setWide(task, CoeffRound, streams.round);
+	if (streams.round && task.get(Groups) > 1)
+		setWide(task, CoeffGroup, streams.group);
 	if (!streams.tableApart)
 		return;
 
 	task.set(TableEn, 1).set(TableCache, streamCache).set(TableSize, tableSize);
-	task.set(TableOffset, *streams.tableApart).set(TableAlias, *streams.tableApart);
-	task.set(KernelHints, tableHints).bind(Port::Table, constantsTile);
+	setWide(task, TableOffset, streams.offset + *streams.tableApart);
+	task.set(TableAlias, task.get(TableOffset)).bind(Port::Table, streams.tile);
 }
 
 void place(Task &task, bool first, bool last)
 {
 	task.set(Events, (first ? firstTaskEvents : 0) | (last ? lastTaskEvents : 0));
-	if (!task.get(DebugEvents))
-		task.set(DebugEvents,
-			 everyTaskDebugEvents | (first || last ? outerTaskDebugEvents : 0));
+	if (first || last)
+		task.set(DebugEvents, task.get(DebugEvents) | outerTaskDebugEvents);
 	if (last)
 		task.set(KernelLastTask, 1);
+	if (first || !task.get(TableEn))
+		return;
+
+	// Beside a table's transfer, the idle streams carry the task's number too.
+	for (unsigned engine = 0; engine < neuralEngines; engine++)
+		task.set(CoeffCache, streamCache, engine);
+	for (unsigned stream = 0; stream < extraStreams; stream++)
+		task.set(ExtraCache, streamCache, stream);
 }
 
 } // namespace
@@ -108,6 +144,7 @@ const Encoder h14Encoder{
 	.tableLeadsStreams = false,
 	.copyWorkUnit = {},
 	.copyDoubleBuffered = false,
+	.terse = true,
 	.describe = describe,
 	.describeStreams = describeStreams,
 	.place = place,

@@ -102,9 +102,9 @@ Description convolution(const Convolution &plan)
 
 	task.unit = Neural{ .activeNe = plan.activeNe,
 			    .ocgSize = plan.ocgSize,
-			    .kernel = plan.kernel,
 			    .workUnit = small ? WorkUnit{ 4, 4, 4 } : WorkUnit{},
 			    .smallSource = small };
+	task.window = { plan.kernel, plan.kernel, 1, plan.kernel / 2, plan.kernel / 2 };
 	return task;
 }
 

@@ -21,6 +21,8 @@ struct Ends {
 constexpr Ends outputFirst{ 5, 4 };
 constexpr Ends inputFirst{ 4, 5 };
 
+constexpr unsigned extraStreams = 4;
+
 constexpr Shape h13Vector{ 1, 64, 1, 1 };
 constexpr Shape h14Vector{ 1, 512, 1, 1 };
 
@@ -52,9 +54,58 @@ void addStreams(ProgramParts &parts, Description &task, const isa::Coefficients 
 	parts.constantsSize = 0;
 }
 
+/// H13's words as the compilers before macOS 26 wrote them. They leave more of an idle unit at 0,
+/// and always write the streams' registers.
+Task encodeEarly(const Description &description)
+{
+	const auto *neural = std::get_if<isa::Neural>(&description.unit);
+	Task task = isa::encode(Generation::H13, description);
+
+	for (unsigned stream = 0; stream < extraStreams; stream++)
+		task.set(ExtraSize, 0, stream);
+	if (description.second)
+		task.set(SrcHint, 0);
+	if (neural) {
+		if (neural->mode == ModeBypass)
+			task.set(KernelFormat, 0).set(BinaryPoint, 0);
+		for (unsigned engine = 0; !neural->streams && engine < neuralEngines; engine++)
+			task.set(CoeffSize, lineSize, engine);
+		return task;
+	}
+
+	task.set(PaletteBits, 0).set(MacBit20, 0).set(CoeffBase, 0);
+	for (unsigned engine = 0; engine < neuralEngines; engine++)
+		task.set(CoeffCache, 0, engine);
+	for (unsigned stream = 0; stream < extraStreams; stream++)
+		task.set(ExtraCache, 0, stream);
+	return task;
+}
+
+/// On H13, these programs ran with other events than today's compiler asks for.
+void append(ProgramParts &parts, Task task, bool last = true)
+{
+	constexpr uint32_t events = 0x400;
+	constexpr uint32_t lastEvents = 0x22;
+	constexpr uint32_t debugEvents = 0x68;
+	constexpr uint32_t lastDebugEvents = 0x2;
+	constexpr uint32_t onlyDebugEvents = 0xfff800;
+	const bool only = last && !parts.chain.taskCount();
+
+	if (task.generation() == Generation::H14) {
+		isa::append(parts.chain, task, last);
+		return;
+	}
+	task.set(Events, task.get(Events) | events | (last ? lastEvents : 0));
+	task.set(DebugEvents,
+		 debugEvents | (last ? lastDebugEvents : 0) | (only ? onlyDebugEvents : 0));
+	parts.chain.append(task);
+}
+
 void append(ProgramParts &parts, const Description &task, bool last = true)
 {
-	isa::append(parts.chain, isa::encode(parts.chain.generation(), task), last);
+	const bool h13 = parts.chain.generation() == Generation::H13;
+
+	append(parts, h13 ? encodeEarly(task) : isa::encode(Generation::H14, task), last);
 }
 
 /// H14's estimate of a planar task's cost, for each source.
@@ -78,17 +129,10 @@ Task addScalarTask(Generation generation, Description description, Half scalar)
 		return isa::encode(generation, description);
 	}
 
-	// From the compiler of macOS 26, which gives idle units their defaults.
+	// From the compiler of macOS 26.
 	strideGroups(description.source.memory);
 	strideGroups(description.result.memory);
-
-	Task task = isa::encode(generation, description);
-	task.set(Events, 0x8).set(PaletteBits, 8).set(MacBit20, 1);
-	for (unsigned engine = 0; engine < neuralEngines; engine++)
-		task.set(CoeffCache, 8, engine);
-	for (unsigned stream = 0; stream < 4; stream++)
-		task.set(ExtraCache, 8, stream).set(ExtraSize, lineSize, stream);
-	return task;
+	return isa::encode(generation, description).set(Events, 0x8);
 }
 
 /// H13's 1x1 convolutions lay their result out in the L2 on its way to memory.
@@ -119,8 +163,8 @@ ProgramParts h14MatrixProgram(const isa::Coefficients &coefficients)
 	turn.neural().ocgSize = 2;
 	turn.neural().unicast = 4;
 	turn.neural().transposed = true;
-	isa::append(parts.chain, isa::encode(h14, turn).set(CommonBit29, 1).set(DebugEvents, 0x68),
-		    false);
+	turn.neural().wholeRounds = true;
+	append(parts, turn, false);
 
 	Description product = isa::convolution({ columns, columns, 4, 4 });
 	product.source = { .area = kept };
@@ -165,12 +209,11 @@ ProgramParts binaryProgram(Generation generation, PlanarOp operation)
 		description.result.memory->zeroFilled = false;
 	}
 
-	// Compilers of that age write the idle streams' registers too.
-	Task task = isa::encode(generation, description).set(CoeffBase, 0);
+	Task task = encodeEarly(description);
 	// The other operations ran on silicon as patches to the sum, with the driver's id in place.
 	if (operation != OpAdd && operation != OpMultiply)
 		task.set(NetworkId, 0x40);
-	isa::append(parts.chain, task, true);
+	append(parts, task);
 	return parts;
 }
 
@@ -182,7 +225,7 @@ ProgramParts addScalarProgram(Generation generation, Half scalar)
 	ProgramParts parts = oneToOne(generation, ends, shape, shape);
 	const Description task = between(ends, isa::planar(shape, KindUnary));
 
-	isa::append(parts.chain, addScalarTask(generation, task, scalar), true);
+	append(parts, addScalarTask(generation, task, scalar));
 	return parts;
 }
 
@@ -293,7 +336,7 @@ ProgramParts chainProgram(Generation generation, uint32_t tasks, Half (*addend)(
 			source.reuse = i ? isa::Reuse::Last : isa::Reuse::None;
 			task.result.memory->reuse = last ? isa::Reuse::None : isa::Reuse::Later;
 		}
-		isa::append(parts.chain, addScalarTask(generation, task, addend(i)), last);
+		append(parts, addScalarTask(generation, task, addend(i)), last);
 		source.tile = ends.output;
 		source.waitForWrites = true;
 	}
