@@ -2,6 +2,19 @@
 ane_add_library(compiler USES program SOURCES
 	cache/cache.cpp
 	cache/digest.cpp
+	forms/attention.cpp
+	forms/blocks.cpp
+	forms/coefficients.cpp
+	forms/convolution.cpp
+	forms/elementwise.cpp
+	forms/linear.cpp
+	forms/product.cpp
+	forms/resampling.cpp
+	forms/statistics.cpp
+	forms/sweep.cpp
+	forms/target.cpp
+	forms/tasks.cpp
+	forms/woven.cpp
 	link/arena.cpp
 	link/cuts.cpp
 	link/job.cpp

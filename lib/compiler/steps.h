@@ -127,6 +127,12 @@ struct Binary {
 	bool relu = false;
 };
 
+/// y = (x + offset) * gain, for each channel. The factors are 1 x 1 x 2 x channels: a row of
+/// offsets, and then a row of gains.
+struct Affine {
+	Block x, factors, y;
+};
+
 /// Uses just one of the three.
 struct Scalar {
 	Block x, y;
@@ -153,7 +159,7 @@ struct Upsample {
 
 using Step = std::variant<step::Copy, step::Turn, step::Convolve, step::Linear, step::Product,
 			  step::Attention, step::Softmax, step::Normalise, step::Reduce,
-			  step::Binary, step::Scalar, step::MaxPool, step::Upsample>;
+			  step::Binary, step::Affine, step::Scalar, step::MaxPool, step::Upsample>;
 
 /// Whether the forms cover a step. They look at shapes and windows only, and hold for both
 /// generations. A 1x1 convolution with stride 1 and no padding fits if a group has at most 8192
