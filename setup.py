@@ -14,9 +14,9 @@ from setuptools.command.build_ext import build_ext  # type: ignore[import]
 from wheel.bdist_wheel import bdist_wheel  # type: ignore[import]
 
 NEEDS = """
-ane's library could not be built. It needs CMake, a C++20 compiler, fmt and libdrm:
-  Fedora: sudo dnf install cmake gcc-c++ make fmt-devel libdrm-devel pkgconf
-  Debian: sudo apt-get install cmake g++ make libfmt-dev libdrm-dev pkg-config"""
+ane's library could not be built. It needs CMake, a C++20 compiler, fmt, Highway and libdrm:
+  Fedora: sudo dnf install cmake gcc-c++ make fmt-devel highway-devel libdrm-devel pkgconf
+  Debian: sudo apt-get install cmake g++ make libfmt-dev libhwy-dev libdrm-dev pkg-config"""
 
 
 def build_library(folder: Path) -> Path:

@@ -101,6 +101,9 @@ bool Job::beginTask()
 bool Job::execute(datapath::Engine &engine, std::span<const uint32_t> words,
 		  std::span<const uint64_t> bases)
 {
+	if (task_ == 0)
+		engine.startJob();
+
 	const datapath::Outcome outcome = engine.execute(words, bases, dma_);
 
 	switch (outcome.status) {
@@ -114,6 +117,7 @@ bool Job::execute(datapath::Engine &engine, std::span<const uint32_t> words,
 		hang(outcome.reason);
 		break;
 	case datapath::Status::Unsupported:
+	case datapath::Status::Forbidden:
 		if (!machine_.settings().unmodelledHangs)
 			machine_.unmodelled(fmt::format("task {} of job {}: {}", task_,
 							machine_.counter(ANE_COUNTER_JOBS),

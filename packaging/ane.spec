@@ -26,6 +26,7 @@ BuildRequires:  libfdt-devel
 BuildRequires:  ninja-build
 BuildRequires:  pkgconfig(libcurl)
 BuildRequires:  pkgconfig(libdrm)
+BuildRequires:  pkgconfig(libhwy)
 BuildRequires:  pkgconfig(libzip)
 BuildRequires:  python3-devel
 BuildRequires:  xxhash-devel

@@ -21,7 +21,7 @@ target_compile_options(ane_compat PRIVATE -fno-lto)
 ane_close_interface(ane_compat)
 
 add_library(ane_shared SHARED ${objects} $<TARGET_OBJECTS:ane_compat>)
-target_link_libraries(ane_shared PRIVATE fmt::fmt PkgConfig::libdrm)
+target_link_libraries(ane_shared PRIVATE fmt::fmt PkgConfig::libdrm PkgConfig::libhwy)
 # nodelete: a simulated job's thread may outlive dlclose().
 target_link_options(ane_shared PRIVATE
 	LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libane.map,--no-undefined-version

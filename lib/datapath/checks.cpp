@@ -9,14 +9,8 @@ using enum Field;
 namespace
 {
 
-std::string describe(const Task &task, Field field, unsigned lane)
-{
-	const bool repeats = placeOf(task.generation(), field).lanes > 1;
-	const uint32_t value = task.get(field, lane);
-
-	return fmt::format("{}{} is {}", toString(field), repeats ? fmt::format("[{}]", lane) : "",
-			   value < 0x1000 ? fmt::format("{}", value) : fmt::format("{:#x}", value));
-}
+using geometry::readsWeights;
+using isa::describe;
 
 bool isH13(const Task &task)
 {
@@ -31,40 +25,16 @@ void require(const Task &task, Field field, uint32_t value, std::string_view oth
 }
 
 /// For registers in which no bit is a mere hint.
-void requireNamedBits(const Task &task, Field neighbour)
+void requireNamedBits(const Task &task, Field neighbour, uint32_t harmless = 0)
 {
 	const Place &place = placeOf(task.generation(), neighbour);
-	const uint32_t rest = task.wordOf(neighbour) & ~namedBits(task.generation(), place.index);
+	const uint32_t rest = task.wordOf(neighbour) & ~namedBits(task.generation(), place.index) & ~harmless;
 
 	if (rest)
 		throw Stop(Status::Unsupported,
 			   fmt::format(
 				   "register {:#x}, which holds {}, has the unknown bits {:#x} set",
 				   place.address, toString(neighbour), rest));
-}
-
-/// Each of these hung a working task on an M1.
-void checkKnownHangs(const Task &task)
-{
-	constexpr std::string_view seen = "that hangs an M1";
-	const bool neural = task.get(TaskType) == KindNeural;
-
-	for (const Field field : { TileHeight, ResultType, SrcEn, Src1Format, DstFormat })
-		if (!task.wordOf(field))
-			hang(task, field, "its whole register is zero, and that hangs an M1");
-	if (neural && task.wordOf(PatchWidth))
-		hang(task, task.get(PatchWidth) ? PatchWidth : PatchHeight,
-		     "a patch size in a neural task hangs an M1");
-	if (!neural && task.get(PoweredEngines) && !task.wordOf(PatchWidth))
-		hang(task, TaskType,
-		     "a planar type in a task set up for the neural engines hangs an M1");
-	if (neural && task.get(OpMode) == ModeBypass && task.get(Cout) > task.get(Cin))
-		hang(task, Cout, "more than Cin in bypass hangs an M1");
-
-	// Wide rows are staged in pieces, and no compiler makes a piece smaller than a line.
-	const uint64_t piece = std::min(roundUp(task.get(Win) * sizeof(Half), 16), lineSize);
-	if (neural && task.get(Src1Type) == RouteMemory && task.get(L2Src1Channel) < piece)
-		hang(task, L2Src1Channel, fmt::format("too small for a row, and {}", seen));
 }
 
 void checkSize(const Shape &shape, std::string_view what)
@@ -79,19 +49,18 @@ void checkCommon(const Task &task)
 {
 	const uint32_t kind = task.get(TaskType);
 
-	if (kind == KindPooling || kind > KindBinaryReduce)
-		refuse(task, TaskType, kind == KindPooling ? "pooling" : "that type");
+	if (kind > KindBinaryReduce)
+		refuse(task, TaskType, "that type");
 	for (const Field field : { Din, Dout })
 		require(task, field, 1, "depth");
 	require(task, DepthKernel, isH13(task) ? h13PlainDepthKernel : 0, "depth");
-	for (const Field field : { Ox, Oy })
-		require(task, field, 1, "upsampling");
+	if (!readsWeights(task))
+		for (const Field field : { Ox, Oy })
+			require(task, field, 1, "upsampling without weights");
 	for (const Field field : { Src1Element, ResultElement })
 		require(task, field, elementHalf, "a type other than float16");
 	if (geometry::hasSecondSource(task))
 		require(task, Src2Element, elementHalf, "a type other than float16");
-	if (!isH13(task))
-		require(task, Groups, 1, "on H14, more than one group");
 	for (const Field field : { Broadcast1, Broadcast2 })
 		if (task.get(field) & BroadcastDepth)
 			refuse(task, field, "broadcast along depth");
@@ -99,16 +68,23 @@ void checkCommon(const Task &task)
 	require(task, ElemMult, 0, "elementwise multiplication in the neural engines");
 	require(task, InputRelu, 0, "ReLU on the input");
 	require(task, L2Wrap, 0, "wrapping in the L2");
-	for (const Field field : { SrcReserved, SrcExtra, KernelReserved, CoeffGroup, CoeffRound })
+	for (const Field field : { SrcReserved, SrcExtra, KernelReserved })
 		require(task, field, 0, "a value other than 0");
+	if (!geometry::readsWovenWeights(task))
+		for (const Field field : { CoeffGroup, CoeffRound })
+			require(task, field, 0, "without woven weights, a value other than 0");
 	for (const Field field : { ExtraEn, Coeff1TileEn, Coeff2TileEn, Coeff3TileEn })
 		require(task, field, 0, "an extra coefficient stream");
 	for (const Field field : { Src1Element, Broadcast1, InputRelu })
 		requireNamedBits(task, field);
 
-	const bool extremum = geometry::reduces(task) && task.get(Reduce) != ReduceSum;
-	if (task.get(PadMode) > (extremum ? 1 : 0))
-		refuse(task, PadMode, "padding other than zeros");
+	const bool extremum = kind == KindNeural
+				      ? task.get(OpMode) == modeMaximum
+				      : geometry::reduces(task) && task.get(Reduce) != ReduceSum;
+	const uint32_t padding = task.get(PadMode);
+	if (padding != padZeros && !(padding == padLowest && (extremum || kind == KindPooling)) &&
+	    !(padding == padNearest && (readsWeights(task) || kind == KindPooling)))
+		refuse(task, PadMode, "in this type of task, that padding");
 	checkSize(geometry::inputShape(task), "the source");
 	checkSize(geometry::resultShape(task), "the result");
 }
@@ -122,8 +98,8 @@ void checkRoutes(const Task &task)
 	const uint32_t from = task.get(Src1Type);
 	const uint32_t to = task.get(ResultType);
 	const bool readsFirst = from == RouteBoth || from == RouteMemory;
-	const bool readsSecond =
-		geometry::hasSecondSource(task) && geometry::secondRoute(task) != RouteL2;
+	const uint32_t second = geometry::hasSecondSource(task) ? geometry::secondRoute(task) : 0;
+	const bool readsSecond = second != RouteL2 && !(isH13(task) && second == RouteChain);
 
 	if (!isH13(task) && from == RouteChain)
 		refuse(task, Src1Type, "on H14, that route");
@@ -147,22 +123,59 @@ void checkRoutes(const Task &task)
 	requireKnownFormat(Port::Destination, DstFormat);
 }
 
-void requireSameShape(const Task &task)
+void requireSameShape(const Task &task, bool butForChannels = false)
 {
 	constexpr std::string_view what = "without weights, a result shaped unlike the source";
 
-	require(task, Cout, task.get(Cin), what);
+	if (!butForChannels)
+		require(task, Cout, task.get(Cin), what);
 	require(task, Hout, task.get(Hin), what);
 	require(task, Wout, task.get(Win), what);
+}
+
+void checkProducts(const Task &task)
+{
+	const uint64_t taps = uint64_t{ geometry::windowDepth(task) } * task.get(Kh) * task.get(Kw);
+	const Shape result = geometry::resultShape(task);
+
+	if (taps * result.n * result.c * task.get(Ox) * task.get(Oy) > limits::elements ||
+	    taps * result.elements() > limits::products)
+		throw Stop(Status::Unsupported,
+			   fmt::format("a window of {} taps to {} is above the limit of {} weights "
+				       "and {} products",
+				       taps, toString(result), limits::elements, limits::products));
+}
+
+void checkPool(const Task &task)
+{
+	constexpr std::string_view what = "in a pool, anything but a plain maximum";
+
+	require(task, Reduce, ReduceMaximum, what);
+	for (const Field field : { PeOp, Cond, Finish, Negate1, Negate2, Bias, FinalBias, Broadcast1,
+				   TransposeSrc1, TransposePlanar, Transpose })
+		require(task, field, 0, what);
+	for (const Field field : { Scale, PreScale })
+		require(task, field, halfOne, what);
+	require(task, FinalScale, floatOne, what);
+	require(task, Cout, task.get(Cin), "a pool that mixes channels");
+	checkProducts(task);
 }
 
 void checkPlanar(const Task &task)
 {
 	requireNamedBits(task, PeOp);
-	require(task, PlanarRelu, 0, "ReLU in the planar engine");
+	// Where among these steps the ReLU comes is not known.
+	if (task.get(Bias) & 0x7fff || task.get(Scale) & 0x8000 || task.get(Cond) ||
+	    geometry::reduces(task))
+		require(task, PlanarRelu, 0,
+			"ReLU beside a bias, a negative scale, a magnitude or a reduction");
 	if (isH13(task) && task.get(TransposePlanar))
 		require(task, Transpose, 0, "transposing a result twice");
 	require(task, Use2, geometry::hasSecondSource(task), "a value at odds with TaskType");
+	if (task.get(TaskType) == KindPooling) {
+		checkPool(task);
+		return;
+	}
 	if (task.get(PeOp) > (task.get(TaskType) == KindGain ? OpAdd : OpSumSquare))
 		refuse(task, PeOp, "in this type of task, that operation");
 	if (task.get(Cond) > condAbsolute)
@@ -180,46 +193,82 @@ void checkPlanar(const Task &task)
 		refuse(task, Finish, "that finish");
 }
 
-void checkConvolution(const Task &task)
+void checkUnicast(const Task &task)
 {
-	constexpr uint32_t widestKernel = 3;
-	const uint64_t depth = task.get(task.get(Unicast) ? UnicastCin : Cin);
-	const uint64_t taps = depth * task.get(Kh) * task.get(Kw);
+	const uint64_t depth = geometry::windowDepth(task);
 
-	require(task, KernelFormat, elementHalf, "a type of weight other than float16");
-	require(task, Palettised, 0, "a palette of weights");
-	require(task, KernelReuse, 0, "sharing weights between groups");
-	requireNamedBits(task, KernelFormat);
-	if (task.get(Kw) > widestKernel)
-		refuse(task, Kw, "a kernel wider than 3");
-	if (!task.get(Sparse) || task.get(Kw) != 1 || task.get(Kh) != 1)
-		for (const Field field : { Sx, Sy })
-			require(task, field, 1, "a stride, but for a sparse 1x1 kernel,");
 	if (!depth || (task.get(Unicast) && depth * task.get(Cout) > task.get(Cin)))
 		hang(task, UnicastCin, "that does not share out the input channels");
+}
 
-	if (!isH13(task)) {
-		require(task, Sparse, 0, "on H14, a sparse kernel");
-		if (task.get(Unicast))
-			require(task, UnicastCin, 1, "on H14, a grouped convolution");
-		if (task.get(Cout) % (1U << (task.get(OcgSize) + task.get(ActiveNe))))
-			refuse(task, Cout, "on H14, a partial round of channels");
+void checkUpsampling(const Task &task)
+{
+	constexpr std::string_view what = "upsampling, other than depthwise by 2 with no bias,";
+
+	for (const Field field : { Ox, Oy })
+		require(task, field, 2, what);
+	for (const Field field : { Unicast, UnicastCin, Sx, Sy })
+		require(task, field, 1, what);
+	for (const Field field : { OcgSize, BiasMode, CommonBit29 })
+		require(task, field, 0, what);
+}
+
+void checkPalette(const Task &task)
+{
+	constexpr std::string_view what = "a palette, other than of 4 bits for plain upsampling,";
+
+	if (task.get(Ox) != 2)
+		refuse(task, Palettised, what);
+	require(task, PaletteBits, 4, what);
+	require(task, Sparse, 0, what);
+	require(task, Groups, 1, what);
+	if (geometry::tableLeadsStreams(task))
+		refuse(task, Nonlinear, "the order of a table and a palette");
+}
+
+void checkStride(const Task &task)
+{
+	if (!task.get(Sparse))
+		for (const Field field : { Sx, Sy })
+			require(task, field, 1, "a stride with dense weights");
+	if ((task.get(Kw) == 1 && task.get(Kh) == 1) || (task.get(Sx) == 1 && task.get(Sy) == 1))
+		return;
+	for (const Field field : { Sx, Sy })
+		require(task, field, 2, "a stride other than 2 both ways");
+	if (task.get(Kh) > geometry::widestKernel)
+		refuse(task, Kh, "a stride with a kernel higher than 7");
+}
+
+void checkConvolution(const Task &task)
+{
+	require(task, KernelFormat, elementHalf, "a type of weight other than float16");
+	require(task, KernelReuse, 0, "sharing weights between groups");
+	requireNamedBits(task, KernelFormat);
+	if (task.get(Kw) > geometry::widestKernel)
+		refuse(task, Kw, "a kernel wider than 7");
+	checkStride(task);
+	checkUnicast(task);
+	if (task.get(Ox) != 1 || task.get(Oy) != 1)
+		checkUpsampling(task);
+	if (task.get(Palettised))
+		checkPalette(task);
+	if (geometry::readsWovenWeights(task)) {
+		for (const Field field : { BiasMode, Sparse, Unicast })
+			require(task, field, 0, "with woven weights, anything but a plain product");
+		if (geometry::tableLeadsStreams(task))
+			refuse(task, Nonlinear, "a table among woven weights");
 	}
-	if (taps * task.get(Groups) * task.get(Cout) > limits::elements ||
-	    taps * geometry::resultShape(task).elements() > limits::products)
-		throw Stop(
-			Status::Unsupported,
-			fmt::format(
-				"a convolution of {} taps to {} is above the limit of {} weights "
-				"and {} products",
-				taps, toString(geometry::resultShape(task)), limits::elements,
-				limits::products));
+	checkProducts(task);
 }
 
 void checkNeural(const Task &task)
 {
-	requireNamedBits(task, OpMode);
-	if (task.get(OpMode) != ModeBypass)
+	// Apple's bilinear upsampling sets it.
+	constexpr uint32_t bit18 = 1 << 18;
+	const bool maximum = task.get(OpMode) == modeMaximum && task.get(UnitKernel);
+
+	requireNamedBits(task, OpMode, bit18);
+	if (task.get(OpMode) != ModeBypass && !maximum)
 		require(task, OpMode, ModeConvolve, "that mode");
 	if (task.get(Nonlinear) > ActivationTable)
 		refuse(task, Nonlinear, "that activation");
@@ -239,26 +288,37 @@ void checkNeural(const Task &task)
 		checkConvolution(task);
 		return;
 	}
-	requireSameShape(task);
+	requireSameShape(task, maximum || sumsChannels(task));
 	require(task, BiasMode, 0, "a bias for each channel without weights");
 	for (const Field field : { Kw, Kh, Sx, Sy })
 		require(task, field, 1, "without weights, a kernel or a stride");
 	for (const Field field : { Px, Py })
 		require(task, field, 0, "without weights, padding");
-	if (isH13(task))
+	if (maximum) {
+		require(task, Unicast, 1, "a maximum that every output channel shares");
+		checkUnicast(task);
+	} else if (isH13(task) && !sumsChannels(task)) {
 		for (const Field field : { Unicast, UnicastCin })
 			require(task, field, 1, "without weights, mixing channels");
+	}
 }
 
 } // namespace
 
 int errnoOf(Status status)
 {
+	if (status == Status::Forbidden)
+		return EPROTO;
 	return status == Status::Fault ? EIO : status == Status::Hang ? ETIMEDOUT : EOPNOTSUPP;
 }
 
 Stop::Stop(Status status, const std::string &reason)
 	: Error(errnoOf(status), reason), status_(status)
+{
+}
+
+Stop::Stop(const isa::Violation &violation)
+	: Stop(violation.hangs ? Status::Hang : Status::Forbidden, "it " + toString(violation))
 {
 }
 
@@ -273,19 +333,22 @@ void refuse(const Task &task, Field field, std::string_view what, unsigned lane)
 		   fmt::format("{}: {} is not modelled", describe(task, field, lane), what));
 }
 
-bool readsWeights(const Task &task)
+bool sumsChannels(const Task &task)
 {
-	return task.get(OpMode) == ModeConvolve && !task.get(UnitKernel);
+	return task.get(OpMode) == ModeConvolve && task.get(UnitKernel) && !task.get(Unicast) &&
+	       task.get(Cout) == 1;
 }
 
-void checkTask(const Task &task)
+void checkSizes(const Task &task)
 {
 	for (const Field field :
 	     { Win, Hin, Din, Cin, Cout, Wout, Hout, Dout, Groups, Kw, Kh, Sx, Sy })
 		if (!task.get(field))
 			hang(task, field, "no size can be zero");
-	if (isH13(task))
-		checkKnownHangs(task);
+}
+
+void checkTask(const Task &task)
+{
 	checkCommon(task);
 	checkRoutes(task);
 	if (task.get(TaskType) == KindNeural)

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
+// Reads the engines' streams, knowing only what the task's words say.
 #include "stages.h"
 
 #include <algorithm>
@@ -12,87 +13,292 @@ using enum Field;
 namespace
 {
 
-/// One engine's stream. Silicon waits for ever for bytes that its DMA does not bring.
+constexpr size_t paletteEntries = 16;
+
+/// A part of one engine's stream. Silicon waits for ever for bytes that its DMA does not bring.
 class Reader
 {
 public:
-	Reader(const Task &task, unsigned engine, Bus &bus) : task_(task), engine_(engine)
+	Reader(const Task &task, unsigned engine, Bus &bus, uint64_t offset,
+	       std::vector<std::byte> &buffer)
+		: task_(task), engine_(engine), size_(task.get(CoeffSize, engine))
 	{
-		if (!task.get(CoeffEn, engine))
-			hang(task, CoeffEn, "the engine waits for its coefficients", engine);
-		if (task.get(CoeffSize, engine) > limits::elements * sizeof(Half))
-			hang(task, CoeffSize, "no task uses so many coefficients", engine);
+		if (size_ > limits::elements * sizeof(Half))
+			broken("no task uses so many coefficients");
 
 		// In pieces, so that a fault comes before a large allocation.
 		constexpr size_t piece = 1 << 20;
-		const size_t size = task.get(CoeffSize, engine);
-		for (size_t done = 0; done < size; done += piece) {
-			bytes_.resize(std::min(size, done + piece));
-			bus.read(Port::Coefficients, geometry::streamOffset(task, engine) + done,
-				 std::span(bytes_).subspan(done));
+		for (size_t done = 0; done < size_; done += piece) {
+			const size_t end = std::min(size_, done + piece);
+
+			buffer.resize(std::max(buffer.size(), end));
+			bus.read(Port::Coefficients,
+				 geometry::streamOffset(task, engine) + offset + done,
+				 std::span(buffer).subspan(done, end - done));
 		}
+		bytes_ = buffer.data();
 	}
 
-	size_t position() const { return position_; }
 	void align() { position_ = roundUp(position_, lineSize); }
 
-	std::span<const std::byte> take(size_t size)
+	const std::byte *take(size_t size)
 	{
-		if (position_ + size > bytes_.size())
-			hang(task_, CoeffSize, "the stream ends before its coefficients do",
-			     engine_);
+		if (position_ + size > size_)
+			broken("the stream ends before its coefficients do");
 		position_ += size;
-		return std::span(bytes_).subspan(position_ - size, size);
+		return bytes_ + position_ - size;
 	}
 
-	uint32_t number(size_t size)
-	{
-		uint32_t value = 0;
+	/// The stream may end in room for the zero weights that its masks leave out.
+	void allow(size_t size) { spare_ += size; }
 
-		std::memcpy(&value, take(size).data(), size);
-		return value;
+	void finish() const
+	{
+		if (size_ > roundUp(position_ + spare_, lineSize))
+			broken("the DMA brings more than the engine takes");
 	}
 
-	void dense(std::span<Half> into)
+	[[noreturn]] void broken(std::string_view why) const
 	{
-		std::memcpy(into.data(), take(into.size_bytes()).data(), into.size_bytes());
-	}
-
-	/// A 3-byte length; then for each 8 weights a mask byte, and a half for each bit set.
-	void sparse(std::span<Half> into)
-	{
-		const size_t length = number(3);
-		const size_t end = position_ + length;
-		uint32_t mask = 0;
-
-		for (size_t i = 0; i < into.size(); i++, mask >>= 1) {
-			if (i % 8 == 0)
-				mask = number(1);
-			into[i] = { static_cast<uint16_t>(mask & 1 ? number(sizeof(Half)) : 0) };
-		}
-		if (position_ > end)
-			hang(task_, Sparse, "a round's weights run past their stated length");
-		take(end - position_);
+		throw Stop({ 0, "R4",
+			     fmt::format("{}: {}", isa::describe(task_, CoeffSize, engine_), why),
+			     true });
 	}
 
 private:
 	const Task &task_;
 	unsigned engine_;
-	std::vector<std::byte> bytes_;
+	size_t size_;
+	const std::byte *bytes_ = nullptr;
 	size_t position_ = 0;
+	size_t spare_ = 0;
 };
 
-uint8_t addTable(Coefficients &out, std::span<const std::byte> bytes)
+template <size_t count>
+void copyHalves(Half *to, const std::byte *from)
 {
-	const Table table(bytes.first<tableSize>());
-	const size_t index = std::ranges::find(out.tables, table) - out.tables.begin();
-
-	if (index == out.tables.size())
-		out.tables.push_back(table);
-	return index;
+	std::memcpy(to, from, count * sizeof(Half));
 }
 
-void fetchSharedTable(const Task &task, Bus &bus, Coefficients &out)
+/// Most runs are short, and a copy of a known size is one instruction.
+void copyHalves(Half *to, const std::byte *from, size_t count)
+{
+	if (count == 16)
+		copyHalves<16>(to, from);
+	else if (count == 8)
+		copyHalves<8>(to, from);
+	else if (count == 4)
+		copyHalves<4>(to, from);
+	else if (count == 2)
+		copyHalves<2>(to, from);
+	else if (count == 1)
+		copyHalves<1>(to, from);
+	else
+		std::memcpy(to, from, count * sizeof(Half));
+}
+
+class Unpacker
+{
+public:
+	Unpacker(const Task &task, Bus &bus, Tables &tables, Coefficients &out);
+
+	void readStream(unsigned engine);
+	void readWoven(unsigned engine);
+
+private:
+	void readRound(Reader &stream, size_t group, geometry::Share share, size_t lanes);
+	const std::byte *readSparse(Reader &stream, size_t slots, size_t weights);
+	const std::byte *readIndices(Reader &stream, size_t slots);
+	void place(const std::byte *slots, size_t lanes, size_t group, geometry::Share share);
+
+	const Task &task_;
+	Bus &bus_;
+	Tables &tables_;
+	Coefficients &out_;
+	geometry::Sharing sharing_;
+	size_t channels_;
+	/// Outputs at each position of a channel: 4 when upsampling.
+	size_t phases_;
+	/// For each row of slots that an input channel has, its tap or nothing.
+	std::vector<std::optional<size_t>> tapOfRow_;
+	std::array<Half, paletteEntries> palette_{};
+};
+
+/// A stride cuts the kernel into phases of equal size, with zeros below it and to its right.
+Unpacker::Unpacker(const Task &task, Bus &bus, Tables &tables, Coefficients &out)
+	: task_(task), bus_(bus), tables_(tables), out_(out), sharing_(task),
+	  channels_(task.get(Cout)),
+	  phases_(size_t{ task.get(Ox) } * task.get(Oy))
+{
+	const size_t height = task.get(Kh);
+	const size_t width = task.get(Kw);
+	const size_t strideY = task.get(Sy);
+	const size_t strideX = task.get(Sx);
+
+	for (size_t phase = 0; phase < strideY * strideX; phase++)
+		for (size_t y = phase / strideX; y < roundUp(height, strideY); y += strideY)
+			for (size_t x = phase % strideX; x < roundUp(width, strideX); x += strideX)
+				tapOfRow_.push_back(y < height && x < width
+							    ? std::optional(y * width + x)
+							    : std::nullopt);
+}
+
+/// A length of 3 bytes; then for each block of slots a mask, and a half for each bit set.
+const std::byte *Unpacker::readSparse(Reader &stream, size_t slots, size_t weights)
+{
+	const size_t maskSize = task_.generation() == Generation::H13 ? 1 : 2;
+	const size_t block = 8 * maskSize;
+	size_t length = 0;
+
+	std::memcpy(&length, stream.take(3), 3);
+
+	const std::byte *next = stream.take(length);
+	const std::byte *end = next + length;
+	out_.round.assign(roundUp(slots, block), {});
+	for (size_t slot = 0; slot < slots; slot += block) {
+		if (end - next < static_cast<ptrdiff_t>(maskSize))
+			stream.broken("a round's weights run past their stated length");
+
+		unsigned mask = std::to_integer<unsigned>(next[0]) |
+				(maskSize == 2 ? std::to_integer<unsigned>(next[1]) << 8 : 0);
+		next += maskSize;
+		if (mask == (1U << block) - 1 && end - next >= static_cast<ptrdiff_t>(2 * block)) {
+			copyHalves(&out_.round[slot], next, block);
+			next += 2 * block;
+			continue;
+		}
+		for (; mask; mask &= mask - 1, next += sizeof(Half)) {
+			if (end - next < 2)
+				stream.broken("a round's weights run past their stated length");
+			copyHalves<1>(&out_.round[slot + std::countr_zero(mask)], next);
+		}
+	}
+	if (next != end)
+		stream.broken("a round's weights end before their stated length");
+
+	const size_t fullLength = divideUp(slots, block) * maskSize + weights * sizeof(Half);
+	stream.allow(fullLength - std::min(fullLength, length));
+	return as_bytes(std::span(out_.round)).data();
+}
+
+const std::byte *Unpacker::readIndices(Reader &stream, size_t slots)
+{
+	const std::byte *pairs = stream.take(slots / 2);
+
+	out_.round.resize(slots);
+	for (size_t slot = 0; slot < slots; slot++) {
+		const auto pair = std::to_integer<unsigned>(pairs[slot / 2]);
+
+		if (pair >> 4 != (pair & 0xf))
+			refuse(task_, Palettised, "the order of two unequal indices in a byte");
+		out_.round[slot] = palette_.at(pair & 0xf);
+	}
+	return as_bytes(std::span(out_.round)).data();
+}
+
+/// Slots are [input channel][row][lane].
+void Unpacker::place(const std::byte *slots, size_t lanes, size_t group, geometry::Share share)
+{
+	const size_t area = size_t{ task_.get(Kh) } * task_.get(Kw);
+	const size_t depth = out_.taps / area;
+	const size_t first = (group * channels_ + share.first) * phases_;
+	const size_t count = share.count * phases_;
+	const size_t width = out_.panelWidth;
+
+	for (size_t lane = 0; lane < count;) {
+		const size_t output = (first + lane) % out_.outputs;
+		const size_t run = std::min(count - lane, width - output % width);
+		const std::byte *from = slots + lane * sizeof(Half);
+		Half *to = out_.panel((first + lane) / out_.outputs, output / width).data() +
+			   output % width;
+
+		for (size_t input = 0; input < depth; input++, to += area * width) {
+			for (const std::optional<size_t> &tap : tapOfRow_) {
+				if (tap)
+					copyHalves(to + *tap * width, from, run);
+				from += lanes * sizeof(Half);
+			}
+		}
+		lane += run;
+	}
+}
+
+void Unpacker::readRound(Reader &stream, size_t group, geometry::Share share, size_t lanes)
+{
+	const size_t rows = geometry::windowDepth(task_) * tapOfRow_.size();
+
+	if (task_.get(BiasMode))
+		copyHalves(&out_.biases[group * channels_ + share.first],
+			   stream.take(share.count * sizeof(Half)), share.count);
+	if (!task_.get(Sparse)) {
+		place(task_.get(Palettised) ? readIndices(stream, rows * lanes)
+					    : stream.take(rows * lanes * sizeof(Half)),
+		      lanes, group, share);
+		return;
+	}
+
+	const size_t padded = roundUp(lanes, task_.get(SmallSource) ? 4 : 2);
+	place(readSparse(stream, rows * padded, out_.taps * lanes), padded, group, share);
+
+	// What silicon does with a weight where the layout has a zero is not known.
+	unsigned stray = 0;
+	const Half *slot = out_.round.data();
+	for (size_t input = 0; input < geometry::windowDepth(task_); input++) {
+		for (const std::optional<size_t> &tap : tapOfRow_) {
+			for (size_t lane = tap ? lanes : 0; lane < padded; lane++)
+				stray |= slot[lane].bits;
+			slot += padded;
+		}
+	}
+	if (stray & 0x7fff)
+		refuse(task_, Sparse, "a weight outside the kernel or the round's channels");
+}
+
+void Unpacker::readStream(unsigned engine)
+{
+	const bool weights = geometry::readsWeights(task_);
+	Reader stream(task_, engine, bus_, 0, out_.stream);
+
+	if (geometry::tableLeadsStreams(task_)) {
+		const Lookup *table = &tables_.find(TableBytes(stream.take(tableSize), tableSize));
+
+		for (uint32_t round = 0; round < sharing_.rounds(); round++) {
+			const geometry::Share share = sharing_.share(round, engine);
+
+			std::fill_n(out_.tables.begin() + share.first, share.count, table);
+		}
+	}
+	if (weights && task_.get(Palettised))
+		copyHalves<paletteEntries>(palette_.data(), stream.take(lineSize));
+	for (size_t group = 0; weights && group < task_.get(Groups); group++) {
+		for (uint32_t round = 0; round < sharing_.rounds(); round++)
+			if (const geometry::Share share = sharing_.share(round, engine); share.count)
+				readRound(stream, group, share, share.count * phases_);
+		stream.align();
+	}
+	stream.finish();
+}
+
+/// Each block has all its lanes, even where the matrix has run out of rows.
+void Unpacker::readWoven(unsigned engine)
+{
+	for (uint64_t group = 0; group < task_.get(Groups); group++) {
+		for (uint64_t round = 0; round < sharing_.rounds(); round++) {
+			const geometry::Share share = sharing_.share(round, engine);
+
+			if (!share.count)
+				continue;
+
+			Reader stream(task_, engine, bus_,
+				      group * (task_.get(CoeffGroup) & ~(lineSize - 1)) +
+					      round * (task_.get(CoeffRound) & ~(lineSize - 1)),
+				      out_.stream);
+			readRound(stream, group, share, sharing_.lanes());
+		}
+	}
+}
+
+void fetchSharedTable(const Task &task, Bus &bus, Tables &tables, Coefficients &out)
 {
 	std::array<std::byte, tableSize> bytes{};
 
@@ -101,89 +307,53 @@ void fetchSharedTable(const Task &task, Bus &bus, Coefficients &out)
 	if (task.get(TableSize) != tableSize)
 		refuse(task, TableSize, "a table of that size");
 	bus.read(Port::Table, geometry::portOffset(task, Port::Table), bytes);
-	addTable(out, bytes);
+	std::ranges::fill(out.tables, &tables.find(bytes));
 }
 
-/// @p channel counts through the groups.
-void readRound(const Task &task, Reader &stream, size_t channel, size_t lanes,
-	       std::vector<Half> &round, Coefficients &out)
+void makeRoomForWeights(const Task &task, Coefficients &out)
 {
-	// A stride splits the input into phases, of which a 1x1 kernel uses the first.
-	const size_t phases = size_t{ task.get(Sx) } * task.get(Sy);
+	constexpr size_t widestPanel = 16;
+	const bool unicast = task.get(Unicast);
+	const size_t channels = size_t{ task.get(Groups) } * task.get(Cout);
 
-	if (task.get(BiasMode))
-		stream.dense(std::span(out.biases).subspan(channel, lanes));
-	round.resize(out.taps * phases * lanes);
-	if (task.get(Sparse))
-		stream.sparse(round);
-	else
-		stream.dense(round);
-
-	for (size_t tap = 0; tap < out.taps; tap++) {
-		const std::span all =
-			std::span(round).subspan(tap * phases * lanes, phases * lanes);
-
-		for (size_t lane = 0; lane < lanes; lane++)
-			out.weights[(channel + lane) * out.taps + tap] = all[lane];
-		if (std::ranges::any_of(all.subspan(lanes), [](Half w) { return w.bits & 0x7fff; }))
-			refuse(task, Sx, "a weight in a later phase of the stride");
-	}
-}
-
-/// Returns the bytes used.
-size_t readStream(const Task &task, Bus &bus, unsigned engine,
-		  std::span<const geometry::Share> shares, Coefficients &out)
-{
-	Reader stream(task, engine, bus);
-	std::vector<Half> round;
-
-	if (task.get(Nonlinear) == ActivationTable && task.generation() == Generation::H13) {
-		const uint8_t table = addTable(out, stream.take(tableSize));
-
-		for (const geometry::Share &share : shares)
-			std::fill_n(&out.tableOfChannel[share.first], share.count, table);
-	}
-	for (size_t group = 0; readsWeights(task) && group < task.get(Groups); group++) {
-		for (const geometry::Share &share : shares)
-			readRound(task, stream, group * task.get(Cout) + share.first, share.count,
-				  round, out);
-		stream.align();
-	}
-	return stream.position();
+	out.taps = size_t{ geometry::windowDepth(task) } * task.get(Kh) * task.get(Kw);
+	out.outputs = unicast ? task.get(Ox) * task.get(Oy) : task.get(Cout);
+	out.panelWidth = std::min(out.outputs, widestPanel);
+	out.weights.reshape({ static_cast<uint32_t>(unicast ? channels : task.get(Groups)),
+			      static_cast<uint32_t>(divideUp(out.outputs, out.panelWidth)),
+			      static_cast<uint32_t>(out.taps),
+			      static_cast<uint32_t>(out.panelWidth) });
+	if (out.outputs % out.panelWidth)
+		std::ranges::fill(out.weights.values(), Half{});
+	out.biases.resize(task.get(BiasMode) ? channels : 0);
 }
 
 } // namespace
 
-Coefficients fetchCoefficients(const Task &task, Bus &bus)
+void fetchCoefficients(const Task &task, Bus &bus, Tables &tables, Coefficients &out)
 {
 	const bool usesTable = task.get(Nonlinear) == ActivationTable;
-	const bool tableInStreams = usesTable && task.generation() == Generation::H13;
-	const size_t channels = size_t{ task.get(Groups) } * task.get(Cout);
-	Coefficients out;
 
-	if (usesTable)
-		out.tableOfChannel.resize(task.get(Cout));
-	if (usesTable && !tableInStreams)
-		fetchSharedTable(task, bus, out);
-	if (readsWeights(task)) {
-		out.taps = size_t{ task.get(task.get(Unicast) ? UnicastCin : Cin) } * task.get(Kh) *
-			   task.get(Kw);
-		out.weights.resize(channels * out.taps);
-		out.biases.resize(task.get(BiasMode) ? channels : 0);
-	} else if (!tableInStreams) {
-		return out;
-	}
+	tables.begin(geometry::resultShape(task).elements() / geometry::Sharing(task).engines());
+	out.tables.assign(usesTable ? task.get(Cout) : 0, nullptr);
+	out.biases.clear();
+	out.weights.reshape({ 0, 0, 0, 0 });
+	if (usesTable && !geometry::tableLeadsStreams(task))
+		fetchSharedTable(task, bus, tables, out);
+	if (geometry::readsWeights(task) || sumsChannels(task))
+		makeRoomForWeights(task, out);
+	if (sumsChannels(task))
+		std::ranges::fill(out.weights.values(), Half{ halfOne });
+	if (!geometry::readsWeights(task) && !geometry::tableLeadsStreams(task))
+		return;
 
-	const auto shares = geometry::shareChannels(task);
-	size_t longest = 0;
-	for (unsigned engine = 0; engine < shares.size(); engine++) {
-		longest = std::max(longest, readStream(task, bus, engine, shares[engine], out));
-		// The first engine has the most channels. How sparse streams are padded is not
-		// known.
-		if (!task.get(Sparse) && task.get(CoeffSize, engine) > longest)
-			hang(task, CoeffSize, "the DMA brings more than any engine takes", engine);
+	Unpacker unpacker(task, bus, tables, out);
+	for (unsigned engine = 0; engine < geometry::Sharing(task).engines(); engine++) {
+		if (geometry::readsWovenWeights(task))
+			unpacker.readWoven(engine);
+		else
+			unpacker.readStream(engine);
 	}
-	return out;
 }
 
 } // namespace ane::datapath

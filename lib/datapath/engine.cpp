@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-#include "stages.h"
+#include "number.h"
+#include "state.h"
 
 #include <algorithm>
 #include <utility>
@@ -22,27 +23,12 @@ bool nearBlock(Generation generation, uint32_t address)
 
 } // namespace
 
-struct Engine::State {
-	explicit State(Generation generation) : task(generation) {}
-
-	void load(std::span<const uint32_t> words);
-	void fetch(Port port, uint32_t route, Bus &bus, Tensor &tensor);
-	void arrange(Port port, Tensor &tensor);
-	void store(Bus &bus);
-	void execute(Bus &bus);
-
-	Task task;
-	L2 l2;
-	/// The last task's result, if it was for this one.
-	Tensor chain;
-	bool chainIsFresh = false;
-
-	Tensor first;
-	Tensor second;
-	Tensor result;
-	Tensor spare;
-	std::vector<std::byte> staging;
-};
+void Engine::State::startJob()
+{
+	rules = isa::Rules();
+	tasksDone = 0;
+	overflow.reset();
+}
 
 void Engine::State::load(std::span<const uint32_t> words)
 {
@@ -61,13 +47,28 @@ void Engine::State::load(std::span<const uint32_t> words)
 			   fmt::format("{:#x} is not a register of a task", *unknown));
 }
 
+/// A form that is not modelled is named as such, for the rules may not describe it.
+void Engine::State::check()
+{
+	checkSizes(task);
+
+	const std::vector<isa::Violation> broken = rules.check(task);
+	if (broken.empty() || broken[0].rule != isa::fatalValuesRule)
+		checkTask(task);
+	if (broken.empty())
+		return;
+
+	const auto hanging = std::ranges::find(broken, true, &isa::Violation::hangs);
+	throw Stop(hanging == broken.end() ? broken[0] : *hanging);
+}
+
 void Engine::State::fetch(Port port, uint32_t route, Bus &bus, Tensor &tensor)
 {
 	const Shape shape = geometry::storedShape(task, port);
 
 	if (route == RouteChain) {
-		if (!chainIsFresh || chain.shape() != shape)
-			hang(task, Src1Type, "the task before chained no result of that shape");
+		if (!std::exchange(chainIsFresh, false) || chain.shape() != shape)
+			hang(task, port == Port::Source1 ? Src1Type : Src2Type, "the task before chained no result of that shape");
 		std::swap(chain, tensor);
 		return;
 	}
@@ -95,6 +96,23 @@ void Engine::State::arrange(Port port, Tensor &tensor)
 	}
 }
 
+void Engine::State::noteOverflow(bool saturated)
+{
+	const auto finite = [](std::span<const Half> values) {
+		return kernels().largest(values) < infinityBits;
+	};
+	const bool neural = task.get(TaskType) == KindNeural;
+
+	if (overflow)
+		return;
+	if (saturated)
+		overflow = { tasksDone, Overflow::Kind::Sum };
+	else if (!finite(result.values()) && finite(first.values()) &&
+		 (!geometry::hasSecondSource(task) || finite(second.values())) &&
+		 (!neural || (finite(coefficients.weights.values()) && finite(coefficients.biases))))
+		overflow = { tasksDone, Overflow::Kind::Result };
+}
+
 void Engine::State::store(Bus &bus)
 {
 	const uint32_t route = task.get(ResultType);
@@ -115,7 +133,7 @@ void Engine::State::execute(Bus &bus)
 {
 	const bool twoSources = geometry::hasSecondSource(task);
 
-	checkTask(task);
+	check();
 	fetch(Port::Source1, task.get(Src1Type), bus, first);
 	if (twoSources) {
 		fetch(Port::Source2, task.get(Src2Type), bus, second);
@@ -126,11 +144,33 @@ void Engine::State::execute(Bus &bus)
 	arrange(Port::Source1, first);
 
 	result.reshape(geometry::resultShape(task));
-	if (task.get(TaskType) == KindNeural)
-		runNeural(task, fetchCoefficients(task, bus), first, result);
-	else
-		runPlanar(task, first, twoSources ? &second : nullptr, result);
+	if (task.get(TaskType) == KindNeural) {
+		fetchCoefficients(task, bus, tables, coefficients);
+		noteOverflow(runNeural(task, coefficients, first, result, workers));
+	} else {
+		runPlanar(task, first, twoSources ? &second : nullptr, result, workers);
+		noteOverflow(false);
+	}
 	store(bus);
+}
+
+Outcome Engine::State::attempt(std::span<const uint32_t> words, std::span<const uint64_t> bases,
+			       Memory &memory, bool mayStartJob)
+{
+	Bus bus(task, bases, memory, staging, spare);
+
+	try {
+		load(words);
+		if (mayStartJob && !task.get(TaskId))
+			startJob();
+		execute(bus);
+	} catch (const Stop &stop) {
+		chainIsFresh = false;
+		return { stop.status(), stop.what() };
+	}
+	chainIsFresh = task.get(ResultType) == RouteChain;
+	tasksDone++;
+	return {};
 }
 
 Engine::Engine(Generation generation) : state_(std::make_unique<State>(generation)) {}
@@ -146,22 +186,22 @@ Generation Engine::generation() const
 Outcome Engine::execute(std::span<const uint32_t> words, std::span<const uint64_t> bases,
 			Memory &memory)
 {
-	Bus bus(state_->task, bases, memory, state_->staging);
+	return state_->attempt(words, bases, memory, true);
+}
 
-	try {
-		state_->load(words);
-		state_->execute(bus);
-	} catch (const Stop &stop) {
-		state_->chainIsFresh = false;
-		return { stop.status(), stop.what() };
-	}
-	state_->chainIsFresh = state_->task.get(ResultType) == RouteChain;
-	return {};
+void Engine::startJob()
+{
+	state_->startJob();
+}
+
+std::optional<Overflow> Engine::overflow() const
+{
+	return state_->overflow;
 }
 
 void Engine::reset()
 {
-	*state_ = State(generation());
+	state_ = std::make_unique<State>(generation());
 }
 
 } // namespace ane::datapath

@@ -13,6 +13,14 @@ constexpr int32_t infinityBits = 0x7c00;
 /// What the engine takes infinity to be.
 constexpr float infinityValue = 65536;
 
+/// Doubles of about this size are whole numbers, and their low bits count them.
+constexpr double wholeNumbers = 0x1.8p52;
+
+inline bool isInfinite(Half half)
+{
+	return (half.bits & 0x7fff) >= infinityBits;
+}
+
 /// There is no NaN: it reads as +infinity, and an infinity reads as 65536 with its sign.
 inline float valueOf(Half half)
 {
@@ -68,14 +76,17 @@ inline uint64_t accumulatorTerm(float x, float w)
 	// Exact, with 22 significant bits and none below 2^-20.
 	const int32_t product = std::bit_cast<int32_t>(x * w * 0x1p16F) & kept;
 	const auto nudge = std::bit_cast<float>((product & INT32_MIN) | (127 - 22) << 23);
-	// Doubles of this size are whole numbers, and their low bits count them.
-	constexpr double whole = 0x1.8p52;
-	const double sum = (double{ std::bit_cast<float>(product) } + nudge) + whole;
+	const double sum = (double{ std::bit_cast<float>(product) } + nudge) + wholeNumbers;
 
-	return std::bit_cast<uint64_t>(sum) - std::bit_cast<uint64_t>(whole);
+	return std::bit_cast<uint64_t>(sum) - std::bit_cast<uint64_t>(wholeNumbers);
 }
 
 /// The accumulator has 32 bits.
+inline bool saturates(uint64_t sum)
+{
+	return sum + INT32_MAX >= UINT32_MAX;
+}
+
 inline double accumulatorValue(uint64_t sum)
 {
 	const double value = static_cast<double>(static_cast<int64_t>(sum)) * 0x1p-16;

@@ -12,97 +12,7 @@ using enum Field;
 namespace
 {
 
-/// Values go through each step this many at a time, in double precision.
-constexpr size_t batchSize = 256;
-
-class Elementwise
-{
-public:
-	explicit Elementwise(const Task &task)
-		: operation_(task.get(PeOp)),
-		  firstScale_(valueOf(task.get(PreScale)) * (task.get(Negate1) ? -1.0 : 1.0)),
-		  secondScale_(task.get(Negate2) ? -1 : 1), bias_(valueOf(task.get(Bias))),
-		  scale_(valueOf(task.get(Scale))), absolute_(task.get(Cond) == condAbsolute)
-	{
-	}
-
-	/// With no @p second, it counts as zeros.
-	std::span<const double> combine(std::span<const Half> first, const Half *second)
-	{
-		load(first, firstScale_, a_.data());
-		if (second)
-			load({ second, first.size() }, secondScale_, b_.data());
-		else
-			std::fill_n(b_.begin(), first.size(), 0);
-
-		switch (operation_) {
-		case OpAdd:
-			return apply(first.size(), [](double a, double b) { return a + b; });
-		case OpMultiply:
-			return apply(first.size(), [](double a, double b) { return a * b; });
-		case OpMaximum:
-			return apply(first.size(),
-				     [](double a, double b) { return a > b ? a : b; });
-		case OpMinimum:
-			return apply(first.size(),
-				     [](double a, double b) { return a < b ? a : b; });
-		default:
-			return apply(first.size(),
-				     [](double a, double b) { return (a + b) * (a + b); });
-		}
-	}
-
-	std::span<const double> offsetAndGain(std::span<const Half> first,
-					      std::span<const Half> pair)
-	{
-		load(first, firstScale_, a_.data());
-		std::fill_n(b_.begin(), first.size(), valueOf(pair[0]) * secondScale_);
-		return apply(first.size(), [gain = valueOf(pair[1])](double a, double b) {
-			return (a + b) * gain;
-		});
-	}
-
-private:
-	static void load(std::span<const Half> from, double scale, double *to)
-	{
-		for (size_t i = 0; i < from.size(); i++)
-			to[i] = valueOf(from[i]) * scale;
-	}
-
-	template <typename Operation>
-	std::span<const double> apply(size_t count, Operation operation)
-	{
-		for (size_t i = 0; i < count; i++)
-			a_[i] = (operation(a_[i], b_[i]) + bias_) * scale_;
-		for (size_t i = 0; absolute_ && i < count; i++)
-			a_[i] = std::abs(a_[i]);
-		return { a_.data(), count };
-	}
-
-	uint32_t operation_;
-	double firstScale_;
-	double secondScale_;
-	double bias_;
-	double scale_;
-	bool absolute_;
-	std::array<double, batchSize> a_{};
-	std::array<double, batchSize> b_{};
-};
-
-void store(std::span<const double> values, Half *to)
-{
-	for (size_t i = 0; i < values.size(); i++)
-		to[i] = roundToHalf(values[i]);
-}
-
-double reduce(uint32_t reduction, double total, std::span<const double> values)
-{
-	for (const double value : values)
-		total = reduction == ReduceSum       ? total + value
-			: reduction == ReduceMaximum ? std::max(total, value)
-						     : std::min(total, value);
-	return total;
-}
+constexpr uint64_t picosecondsEach = 400;
 
 Half finishReduction(const Task &task, double total)
 {
@@ -121,51 +31,112 @@ Half finishReduction(const Task &task, double total)
 	return value < 0 ? Half{} : roundToHalf(1 / std::sqrt(value));
 }
 
-/// Calls @p visit with the position and the values of each batch.
-template <typename Visit>
-void forEachBatch(std::span<const Half> values, Visit &&visit)
+/// Works along lines of the source: its planes where they differ in more than their values, and
+/// otherwise all of it as one.
+class Pass
 {
-	for (size_t at = 0; at < values.size(); at += batchSize)
-		visit(at, values.subspan(at, std::min(batchSize, values.size() - at)));
-}
+public:
+	Pass(const Task &task, const Tensor &first, const Tensor *second, Tensor &result)
+		: task_(task), first_(first), second_(second), result_(result),
+		  gains_(task.get(TaskType) == KindGain),
+		  length_(gains_ || geometry::reduces(task) ? first.plane(0).size()
+							    : first.shape().elements()),
+		  how_{ .operation = task.get(PeOp),
+			.firstScale = valueOf(task.get(PreScale)) * (task.get(Negate1) ? -1.0 : 1.0),
+			.secondScale = task.get(Negate2) ? -1.0 : 1.0,
+			.bias = valueOf(task.get(Bias)),
+			.scale = valueOf(task.get(Scale)),
+			.absolute = task.get(Cond) == condAbsolute },
+		  rounding_{ .relu = task.get(PlanarRelu) != 0 }
+	{
+	}
+
+	void run(Workers &workers) const
+	{
+		const size_t lines = first_.shape().elements() / length_;
+
+		if (geometry::reduces(task_))
+			workers.share(lines, picosecondsEach * length_,
+				      [&](size_t first, size_t end) { reduce(first, end); });
+		else
+			workers.share(lines * divideUp(length_, batchSize),
+				      picosecondsEach * std::min(length_, batchSize),
+				      [&](size_t first, size_t end) { map(first, end); });
+	}
+
+private:
+	std::span<const double> compute(size_t line, size_t within, Batch &a, Batch &b) const
+	{
+		const size_t at = line * length_ + within;
+		const size_t count = std::min(batchSize, length_ - within);
+		const bool paired = second_ && !gains_;
+		Elementwise how = how_;
+		double offset = 0;
+
+		kernels_.widen(first_.values().subspan(at, count), a.data());
+		if (paired)
+			kernels_.widen(second_->values().subspan(at, count), b.data());
+		if (gains_) {
+			offset = valueOf(second_->plane(line)[0]);
+			how.gain = valueOf(second_->plane(line)[1]);
+		}
+		kernels_.combine(how, { a.data(), count }, paired ? b.data() : nullptr, offset);
+		return { a.data(), count };
+	}
+
+	void map(size_t first, size_t end) const
+	{
+		const size_t batches = divideUp(length_, batchSize);
+		Batch a;
+		Batch b;
+
+		for (size_t index = first; index < end; index++) {
+			const size_t line = index / batches;
+			const size_t within = index % batches * batchSize;
+
+			kernels_.narrow(compute(line, within, a, b), rounding_,
+					&result_.values()[line * length_ + within]);
+		}
+	}
+
+	void reduce(size_t first, size_t end) const
+	{
+		const uint32_t reduction = task_.get(Reduce);
+		Batch a;
+		Batch b;
+
+		for (size_t line = first; line < end; line++) {
+			double total = reduction == ReduceSum       ? 0
+				       : reduction == ReduceMaximum ? -HUGE_VAL
+								    : HUGE_VAL;
+
+			for (size_t within = 0; within < length_; within += batchSize)
+				total = kernels_.reduce(reduction, total, compute(line, within, a, b));
+			result_.values()[line] = finishReduction(task_, total);
+		}
+	}
+
+	const Kernels &kernels_ = kernels();
+	const Task &task_;
+	const Tensor &first_;
+	const Tensor *second_;
+	Tensor &result_;
+	bool gains_;
+	size_t length_;
+	Elementwise how_;
+	Scaling rounding_;
+};
 
 } // namespace
 
-void runPlanar(const Task &task, const Tensor &first, const Tensor *second, Tensor &result)
+void runPlanar(const Task &task, const Tensor &first, const Tensor *second, Tensor &result,
+	       Workers &workers)
 {
-	using Batch = std::span<const Half>;
-	const size_t planes = size_t{ first.shape().n } * first.shape().c;
-	Elementwise unit(task);
-
-	if (task.get(TaskType) == KindGain) {
-		for (size_t plane = 0; plane < planes; plane++)
-			forEachBatch(first.plane(plane), [&](size_t at, Batch batch) {
-				store(unit.offsetAndGain(batch, second->plane(plane)),
-				      &result.plane(plane)[at]);
-			});
-	} else if (!geometry::reduces(task)) {
-		forEachBatch(first.values(), [&](size_t at, Batch batch) {
-			store(unit.combine(batch, second ? &second->values()[at] : nullptr),
-			      &result.values()[at]);
-		});
-	} else {
-		const uint32_t reduction = task.get(Reduce);
-		const double start = reduction == ReduceSum       ? 0
-				     : reduction == ReduceMaximum ? -HUGE_VAL
-								  : HUGE_VAL;
-
-		for (size_t plane = 0; plane < planes; plane++) {
-			double total = start;
-
-			forEachBatch(first.plane(plane), [&](size_t at, Batch batch) {
-				total = reduce(
-					reduction, total,
-					unit.combine(batch,
-						     second ? &second->plane(plane)[at] : nullptr));
-			});
-			result.values()[plane] = finishReduction(task, total);
-		}
-	}
+	if (task.get(TaskType) == KindPooling)
+		takeMaxima(task, OutputStage({ .relu = task.get(PlanarRelu) != 0 }), first, result,
+			   workers);
+	else
+		Pass(task, first, second, result).run(workers);
 }
 
 } // namespace ane::datapath

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-#include "stages.h"
+#include "state.h"
 
 #include <algorithm>
 
@@ -55,6 +55,8 @@ std::string_view verdict(Status status)
 {
 	if (status == Status::Fault)
 		return "reaches past its buffer";
+	if (status == Status::Forbidden)
+		return "may give wrong results";
 	return status == Status::Hang ? "would hang the engine" : "can't be simulated";
 }
 
@@ -62,6 +64,13 @@ std::string_view verdict(Status status)
 
 void Engine::run(const Chain &chain, const std::string &name,
 		 std::span<const std::span<std::byte>> tiles)
+{
+	run(chain, name, tiles, {});
+}
+
+void Engine::run(const Chain &chain, const std::string &name,
+		 std::span<const std::span<std::byte>> tiles,
+		 const std::function<void(uint32_t)> &after)
 {
 	if (chain.generation() != generation())
 		fail(ENOEXEC, "{}: compiled for {}, but this is an {}", name,
@@ -72,12 +81,15 @@ void Engine::run(const Chain &chain, const std::string &name,
 
 	for (size_t tile = 0; tile < bases.size(); tile++)
 		bases.at(tile) = Tiles::base(tile);
+	startJob();
 	for (uint32_t task = 0; task < chain.taskCount(); task++) {
-		const Outcome outcome = execute(chain.words(task), bases, memory);
+		const Outcome outcome = state_->attempt(chain.words(task), bases, memory, false);
 
 		if (outcome.status != Status::Done)
 			fail(errnoOf(outcome.status), "{}: task {} {}: {}", name, task,
 			     verdict(outcome.status), outcome.reason);
+		if (after)
+			after(task);
 	}
 }
 

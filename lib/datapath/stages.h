@@ -4,6 +4,10 @@
 #include <ane/engine.h>
 
 #include "geometry.h"
+#include "kernels.h"
+#include "rules.h"
+#include "table.h"
+#include "workers.h"
 
 #include <memory>
 
@@ -11,11 +15,24 @@
 namespace ane::datapath
 {
 
+/// Values of Field::PadMode.
+constexpr uint32_t padZeros = 0;
+constexpr uint32_t padLowest = 1;
+constexpr uint32_t padNearest = 2;
+/// The value of Field::OpMode for a maximum over channels.
+constexpr uint32_t modeMaximum = 3;
+
+/// Values go through each step this many at a time, in double precision.
+constexpr size_t batchSize = 512;
+struct alignas(lineSize) Batch : std::array<double, batchSize> {
+};
+
 /// Ends a task. Engine::execute() turns it into an Outcome.
 class Stop : public Error
 {
 public:
 	Stop(Status status, const std::string &reason);
+	explicit Stop(const isa::Violation &violation);
 
 	Status status() const { return status_; }
 
@@ -29,10 +46,13 @@ int errnoOf(Status status);
 [[noreturn]] void hang(const Task &task, Field field, std::string_view why, unsigned lane = 0);
 [[noreturn]] void refuse(const Task &task, Field field, std::string_view what, unsigned lane = 0);
 
-/// Stops unless every field has a value that the later steps can execute.
+/// Stops if a size is zero.
+void checkSizes(const Task &task);
+/// Stops unless every other field has a value that the later steps can execute.
 void checkTask(const Task &task);
 
-bool readsWeights(const Task &task);
+/// Whether a neural task adds up all its channels, with no weights.
+bool sumsChannels(const Task &task);
 
 /// Dense halves. The storage is kept from task to task, and is not touched until it is filled.
 class Tensor
@@ -69,8 +89,8 @@ class Bus
 {
 public:
 	Bus(const Task &task, std::span<const uint64_t> bases, Memory &memory,
-	    std::vector<std::byte> &staging)
-		: task_(task), bases_(bases), memory_(memory), staging_(staging)
+	    std::vector<std::byte> &staging, Tensor &woven)
+		: task_(task), bases_(bases), memory_(memory), staging_(staging), woven_(woven)
 	{
 	}
 
@@ -89,9 +109,10 @@ private:
 	std::span<const uint64_t> bases_;
 	Memory &memory_;
 	std::vector<std::byte> &staging_;
+	Tensor &woven_;
 };
 
-/// The on-chip memory. It starts as zeros.
+/// The on-chip memory. It starts as dirt.
 class L2
 {
 public:
@@ -104,45 +125,65 @@ private:
 	std::vector<std::byte> bytes_;
 };
 
-/// An activation function, as 43 words of a coefficient stream describe it.
-class Table
-{
-public:
-	/// Stops if the mode or the symmetry is not known.
-	explicit Table(std::span<const std::byte, tableSize> bytes);
-
-	Half operator()(Half input) const;
-	bool operator==(const Table &) const = default;
-
-private:
-	double withinLimits(double x) const;
-	double curve(double position, int origin) const;
-
-	/// The 41 halves, as the engine reads them.
-	std::array<float, 41> values_{};
-	double step_ = 1;
-	unsigned mode_ = 0;
-	unsigned symmetry_ = 0;
-};
-
-/// What the neural engines read from their streams.
+/// What the neural engines read from their streams. The storage is kept from task to task.
 struct Coefficients {
-	/// Weights for one output channel.
+	/// [tap][output], where a tap is [input channel][y][x].
+	std::span<Half> panel(size_t set, size_t index)
+	{
+		return weights.plane(set * weights.shape().c + index);
+	}
+	std::span<const Half> panel(size_t set, size_t index) const
+	{
+		return weights.plane(set * weights.shape().c + index);
+	}
+
+	/// A set is the outputs that read the same input channels: a group, or with Unicast one
+	/// channel, which has four when it is upsampled. They are cut into panels.
+	size_t outputs = 0;
+	size_t panelWidth = 0;
 	size_t taps = 0;
-	/// [group][output channel][input channel][y][x].
-	std::vector<Half> weights;
+	Tensor weights;
 	/// [group][output channel], with BiasMode.
 	std::vector<Half> biases;
-	/// Those that differ, and which one each output channel of a group uses.
-	std::vector<Table> tables;
-	std::vector<uint8_t> tableOfChannel;
+	/// For each output channel of a group, if the task has a table.
+	std::vector<const Lookup *> tables;
+
+	/// Room to work in.
+	std::vector<std::byte> stream;
+	std::vector<Half> round;
 };
 
-Coefficients fetchCoefficients(const Task &task, Bus &bus);
+void fetchCoefficients(const Task &task, Bus &bus, Tables &tables, Coefficients &out);
 
-void runNeural(const Task &task, const Coefficients &coefficients, const Tensor &source,
-	       Tensor &result);
+/// What follows the accumulator.
+class OutputStage
+{
+public:
+	OutputStage(const Task &task, const Coefficients &coefficients);
+	explicit OutputStage(const Scaling &scaling) : scaling_(scaling) {}
+
+	/// Whether it treats all planes alike.
+	bool isUniform() const;
+	void operator()(std::span<const double> values, size_t plane, Half *to) const;
+
+private:
+	const Kernels &kernels_ = kernels();
+	Scaling scaling_;
+	std::span<const Half> biases_;
+	std::span<const Lookup *const> tables_;
+};
+
+/// These two return whether a sum of finite products saturated.
+bool convolve(const Task &task, const Coefficients &coefficients, const OutputStage &finish,
+	      const Tensor &source, Tensor &result, Workers &workers);
+bool runNeural(const Task &task, const Coefficients &coefficients, const Tensor &source,
+	       Tensor &result, Workers &workers);
+
+/// Over the windows of a pool, or over channels.
+void takeMaxima(const Task &task, const OutputStage &finish, const Tensor &source, Tensor &result,
+		Workers &workers);
 /// @p second is null for a task with one source.
-void runPlanar(const Task &task, const Tensor &first, const Tensor *second, Tensor &result);
+void runPlanar(const Task &task, const Tensor &first, const Tensor *second, Tensor &result,
+	       Workers &workers);
 
 } // namespace ane::datapath

@@ -3,6 +3,7 @@
 #include "stages.h"
 #include "table_format.h"
 
+#include <atomic>
 #include <cmath>
 #include <cstring>
 
@@ -11,7 +12,16 @@ namespace ane::datapath
 
 using namespace table;
 
-Table::Table(std::span<const std::byte, tableSize> bytes)
+namespace
+{
+
+constexpr size_t halfCount = 0x10000;
+/// A NaN, which no table gives.
+constexpr uint16_t unknown = 0xffff;
+
+} // namespace
+
+Table::Table(TableBytes bytes)
 {
 	// Beyond this the knots have shrunk to a point, or grown past every input, all the same.
 	constexpr int largestShift = 64;
@@ -104,6 +114,68 @@ Half Table::operator()(Half input) const
 			 : folded >= values_[high] ? values_[above]
 						   : withinLimits(folded);
 	return roundToHalf(x < 0 && symmetry_ == SymmetryOdd ? -y : y);
+}
+
+Lookup::Lookup(TableBytes bytes) : table_(bytes)
+{
+	std::ranges::copy(bytes, bytes_.begin());
+}
+
+bool Lookup::isFor(TableBytes bytes) const
+{
+	return std::memcmp(bytes.data(), bytes_.data(), tableSize) == 0;
+}
+
+void Lookup::expect(uint64_t values)
+{
+	// These take longer to work out than the answers take to set up.
+	constexpr uint64_t worthRemembering = 0x1000;
+
+	expected_ += values;
+	if (answers_ || expected_ < worthRemembering)
+		return;
+	answers_ = std::make_unique_for_overwrite<uint16_t[]>(halfCount);
+	std::fill_n(answers_.get(), halfCount, unknown);
+}
+
+void Lookup::apply(std::span<Half> values) const
+{
+	uint16_t *answers = answers_.get();
+
+	if (!answers) {
+		std::ranges::transform(values, values.begin(), std::cref(table_));
+		return;
+	}
+	for (Half &value : values) {
+		const std::atomic_ref answer(answers[value.bits]);
+		uint16_t bits = answer.load(std::memory_order_relaxed);
+
+		if (bits == unknown) [[unlikely]] {
+			bits = table_(value).bits;
+			answer.store(bits, std::memory_order_relaxed);
+		}
+		value.bits = bits;
+	}
+}
+
+void Tables::begin(uint64_t values)
+{
+	while (lookups_.size() > neuralEngines)
+		lookups_.pop_back();
+	values_ = values;
+}
+
+const Lookup &Tables::find(TableBytes bytes)
+{
+	const auto found = std::ranges::find_if(
+		lookups_, [&](const Lookup &lookup) { return lookup.isFor(bytes); });
+
+	if (found == lookups_.end())
+		lookups_.emplace_front(bytes);
+	else
+		lookups_.splice(lookups_.begin(), lookups_, found);
+	lookups_.front().expect(values_);
+	return lookups_.front();
 }
 
 } // namespace ane::datapath

@@ -12,7 +12,6 @@ using geometry::Strides;
 namespace
 {
 
-constexpr uint64_t l2Size = 2 << 20;
 /// The most that one access moves, unless a single row is longer.
 constexpr size_t stagingSize = 0x10000;
 
@@ -81,19 +80,15 @@ Shape wovenShape(const Shape &shape, uint32_t interleave)
 	return woven;
 }
 
-/// Calls @p visit with each element's index in the planar tensor and in the woven one.
+/// Calls @p visit with each block's first plane, its number of planes, and its own index.
 template <typename Visit>
-void forEachWoven(const Shape &shape, size_t interleave, Visit &&visit)
+void forEachBlock(const Shape &shape, size_t interleave, Visit &&visit)
 {
-	const size_t area = size_t{ shape.h } * shape.w;
-	const size_t blocks = divideUp(shape.c, interleave);
+	size_t block = 0;
 
 	for (size_t group = 0; group < shape.n; group++)
-		for (size_t c = 0; c < shape.c; c++)
-			for (size_t i = 0; i < area; i++)
-				visit((group * shape.c + c) * area + i,
-				      ((group * blocks + c / interleave) * area + i) * interleave +
-					      c % interleave);
+		for (size_t c = 0; c < shape.c; c += interleave)
+			visit(group * shape.c + c, std::min(interleave, shape.c - c), block++);
 }
 
 } // namespace
@@ -114,14 +109,13 @@ void transpose(const Tensor &from, Tensor &to)
 
 	to.reshape({ shape.n, shape.w, shape.h, shape.c });
 
-	const std::span out = to.values();
-	const Half *next = from.values().data();
+	const size_t groupSize = size_t{ shape.c } * shape.h * shape.w;
+	const auto turn = kernels().transpose;
 	for (size_t group = 0; group < shape.n; group++)
-		for (size_t c = 0; c < shape.c; c++)
-			for (size_t h = 0; h < shape.h; h++)
-				for (size_t w = 0; w < shape.w; w++)
-					out[((group * shape.w + w) * shape.h + h) * shape.c + c] =
-						*next++;
+		for (size_t h = 0; h < shape.h; h++)
+			turn(&from.values()[group * groupSize + h * shape.w],
+			     size_t{ shape.h } * shape.w, &to.values()[group * groupSize + h * shape.c],
+			     size_t{ shape.h } * shape.c, shape.c, shape.w);
 }
 
 void broadcast(const Tensor &from, const Shape &shape, Tensor &to)
@@ -174,35 +168,38 @@ void Bus::read(Port port, uint64_t offset, std::span<std::byte> into)
 void Bus::read(Port port, Tensor &tensor)
 {
 	const unsigned interleave = geometry::storage(task_, port).interleave;
-	Tensor woven;
+	const size_t area = tensor.plane(0).size();
 
 	if (interleave == 1) {
 		readRows(port, tensor);
 		return;
 	}
-	woven.reshape(wovenShape(tensor.shape(), interleave));
-	readRows(port, woven);
-	forEachWoven(tensor.shape(), interleave, [&](size_t planar, size_t stored) {
-		tensor.values()[planar] = woven.values()[stored];
+	woven_.reshape(wovenShape(tensor.shape(), interleave));
+	readRows(port, woven_);
+	forEachBlock(tensor.shape(), interleave, [&](size_t plane, size_t planes, size_t block) {
+		kernels().transpose(woven_.plane(block).data(), interleave,
+				    tensor.plane(plane).data(), area, area, planes);
 	});
 }
 
 void Bus::write(const Tensor &tensor)
 {
 	const unsigned interleave = geometry::storage(task_, Port::Destination).interleave;
-	Tensor woven;
+	const size_t area = tensor.plane(0).size();
 
 	if (interleave == 1) {
 		writeRows(tensor);
 		return;
 	}
-	// What silicon puts in the spare lanes of a last, partial block is not known.
-	woven.reshape(wovenShape(tensor.shape(), interleave));
-	std::ranges::fill(woven.values(), Half{});
-	forEachWoven(tensor.shape(), interleave, [&](size_t planar, size_t stored) {
-		woven.values()[stored] = tensor.values()[planar];
+	woven_.reshape(wovenShape(tensor.shape(), interleave));
+	forEachBlock(tensor.shape(), interleave, [&](size_t plane, size_t planes, size_t block) {
+		// What silicon puts in the spare lanes of a last, partial block is not known.
+		if (planes < interleave)
+			std::ranges::fill(woven_.plane(block), Half{});
+		kernels().transpose(tensor.plane(plane).data(), area, woven_.plane(block).data(),
+				    interleave, planes, area);
 	});
-	writeRows(woven);
+	writeRows(woven_);
 }
 
 void Bus::readRows(Port port, Tensor &tensor)
@@ -256,13 +253,13 @@ Strides L2::locate(const Task &task, Port port, const Shape &shape)
 	const Strides strides = geometry::l2Strides(task, port);
 	const uint64_t end = geometry::reach(shape, strides, sizeof(Half));
 
-	if (end > l2Size)
+	if (end > geometry::l2Size)
 		refuse(task,
 		       port == Port::Source1   ? Field::L2Src1Offset
 		       : port == Port::Source2 ? Field::L2Src2Offset
 					       : Field::L2ResultOffset,
 		       "a tensor that runs past the end of the L2");
-	bytes_.resize(std::max<size_t>(bytes_.size(), end));
+	bytes_.resize(std::max<size_t>(bytes_.size(), end), dirt);
 	return strides;
 }
 

@@ -6,7 +6,12 @@ ane_add_library(isa USES base SOURCES
 	encoder_h14.cpp
 	forms.cpp
 	geometry.cpp
+	region.cpp
 	registers.cpp
+	rules.cpp
+	rules_l2.cpp
+	rules_memory.cpp
+	rules_task.cpp
 	streams.cpp
 	task.cpp
 )

@@ -51,6 +51,30 @@ bool reduces(const Task &task)
 	return task.get(TaskType) == KindUnaryReduce || task.get(TaskType) == KindBinaryReduce;
 }
 
+bool readsWeights(const Task &task)
+{
+	return task.get(TaskType) == KindNeural && task.get(OpMode) == ModeConvolve &&
+	       !task.get(UnitKernel);
+}
+
+bool tableLeadsStreams(const Task &task)
+{
+	return task.get(TaskType) == KindNeural && task.get(Nonlinear) == ActivationTable &&
+	       (task.generation() == Generation::H13 || (readsWeights(task) && !task.get(TableEn)));
+}
+
+bool readsWovenWeights(const Task &task)
+{
+	return task.get(CommonBit29) && readsWeights(task);
+}
+
+uint32_t windowDepth(const Task &task)
+{
+	if (task.get(TaskType) == KindPooling)
+		return 1;
+	return task.get(task.get(Unicast) ? UnicastCin : Cin);
+}
+
 Shape inputShape(const Task &task)
 {
 	return { task.get(Groups), task.get(Cin), task.get(Hin), task.get(Win) };
@@ -218,27 +242,49 @@ uint64_t reach(const Task &task, Port port)
 				     (std::max<uint64_t>(rounds, 1) - 1) * task.get(CoeffRound));
 }
 
-std::vector<std::vector<Share>> shareChannels(const Task &task)
+Sharing::Sharing(const Task &task)
+	: Sharing(task.get(Cout), task.get(ActiveNe), task.get(OcgSize), readsWovenWeights(task))
 {
-	return shareChannels(task.get(Cout), task.get(ActiveNe), task.get(OcgSize));
+}
+
+Sharing::Sharing(uint32_t channels, unsigned activeNe, unsigned ocgSize, bool inBlocks)
+	: channels_(channels), activeNe_(activeNe), lanes_(1U << ocgSize), inBlocks_(inBlocks)
+{
+}
+
+unsigned Sharing::engines() const
+{
+	return std::min<uint32_t>(1U << activeNe_, divideUp(channels_, inBlocks_ ? lanes_ : 1));
+}
+
+Share Sharing::share(uint32_t round, unsigned engine) const
+{
+	const uint32_t first = round * (lanes_ << activeNe_);
+	const uint32_t count = std::min(channels_ - first, lanes_ << activeNe_);
+
+	if (engine >> activeNe_)
+		return { first + count, 0 };
+	if (inBlocks_) {
+		const uint32_t before = std::min(engine * lanes_, count);
+
+		return { first + before, std::min(lanes_, count - before) };
+	}
+
+	const uint32_t each = count >> activeNe_;
+	const uint32_t spare = count - (each << activeNe_);
+	return { first + engine * each + std::min(engine, spare), each + (engine < spare) };
 }
 
 std::vector<std::vector<Share>> shareChannels(uint32_t channels, unsigned activeNe,
 					      unsigned ocgSize)
 {
-	const uint32_t engines = 1U << activeNe;
-	std::vector<std::vector<Share>> shares;
+	const Sharing sharing(channels, activeNe, ocgSize);
+	std::vector<std::vector<Share>> shares(sharing.engines());
 
-	for (uint32_t first = 0; first < channels;) {
-		const auto lanes =
-			std::min<uint32_t>(1U << ocgSize, divideUp(channels - first, engines));
-
-		for (size_t engine = 0; engine < engines && first < channels; engine++) {
-			shares.resize(std::max(shares.size(), engine + 1));
-			shares[engine].push_back({ first, std::min(lanes, channels - first) });
-			first += lanes;
-		}
-	}
+	for (unsigned engine = 0; engine < shares.size(); engine++)
+		for (uint32_t round = 0; round < sharing.rounds(); round++)
+			if (const Share share = sharing.share(round, engine); share.count)
+				shares[engine].push_back(share);
 	return shares;
 }
 

@@ -10,6 +10,10 @@
 namespace ane::geometry
 {
 
+constexpr uint64_t l2Size = 2 << 20;
+/// No layout is known for the weights of a wider kernel.
+constexpr uint32_t widestKernel = 7;
+
 /// Element (g, c, h, w) is at offset + g * group + c * channel + h * row + 2 * w.
 struct Strides {
 	uint64_t offset;
@@ -42,6 +46,13 @@ bool hasSecondSource(const Task &task);
 /// A Route, or more for a value that has never been seen.
 uint32_t secondRoute(const Task &task);
 bool reduces(const Task &task);
+bool readsWeights(const Task &task);
+/// Whether each engine's stream begins with a lookup table. H14 may fetch one apart instead.
+bool tableLeadsStreams(const Task &task);
+/// H14: the streams are blocks of a woven matrix, one for each round of each group.
+bool readsWovenWeights(const Task &task);
+/// Input channels that one output channel reads.
+uint32_t windowDepth(const Task &task);
 
 Shape inputShape(const Task &task);
 /// Before any transposition.
@@ -75,8 +86,30 @@ struct Share {
 	uint32_t count;
 };
 
+/// How the engines share out the output channels of a group.
+class Sharing
+{
+public:
+	explicit Sharing(const Task &task);
+	/// A last, partial round is spread evenly, unless @p inBlocks fills the lower engines first.
+	Sharing(uint32_t channels, unsigned activeNe, unsigned ocgSize, bool inBlocks = false);
+
+	/// Those that have any channels.
+	unsigned engines() const;
+	uint32_t rounds() const { return divideUp(channels_, lanes_ << activeNe_); }
+	/// The channels that an engine has in a full round.
+	uint32_t lanes() const { return lanes_; }
+	/// May be empty in the last round.
+	Share share(uint32_t round, unsigned engine) const;
+
+private:
+	uint32_t channels_;
+	unsigned activeNe_;
+	uint32_t lanes_;
+	bool inBlocks_;
+};
+
 /// The rounds of each engine that has any.
-std::vector<std::vector<Share>> shareChannels(const Task &task);
 std::vector<std::vector<Share>> shareChannels(uint32_t channels, unsigned activeNe,
 					      unsigned ocgSize);
 

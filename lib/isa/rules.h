@@ -18,8 +18,16 @@ struct Violation {
 	std::string_view rule;
 	/// Names the fields and their values.
 	std::string reason;
+	/// Silicon hangs, and otherwise may give wrong results.
+	bool hangs = false;
 };
 
+/// The rule against plain values that hung an M1. They leave a task with no meaning, so it comes
+/// before any other that the task breaks.
+constexpr std::string_view fatalValuesRule = "R14";
+
+/// Such as "CoeffSize[3] is 64".
+std::string describe(const Task &task, Field field, unsigned lane = 0);
 /// "breaks rule R5: ...", without the task.
 std::string toString(const Violation &violation);
 
@@ -27,7 +35,7 @@ std::string toString(const Violation &violation);
 class Rules
 {
 public:
-	/// With the sizes of the tiles, by number, it also checks that tasks stay inside scratch.
+	/// With the sizes of the tiles, by number, it also checks that tasks stay inside them.
 	explicit Rules(std::span<const uint64_t> tileSizes = {});
 	Rules(Rules &&other) noexcept;
 	Rules &operator=(Rules &&other) noexcept;

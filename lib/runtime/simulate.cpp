@@ -29,7 +29,8 @@ std::vector<Array> simulate(const Program &program, std::span<const Array> input
 	buffers[constantsTile].resize(roundUp(program.constantsSize(), lineSize));
 	program.readConstants(std::span(buffers[constantsTile]).first(program.constantsSize()));
 	for (const Tile &tile : program.tiles())
-		buffers.at(tile.index).resize(tile.size);
+		buffers.at(tile.index)
+			.resize(tile.size, tile.role == Role::Scratch ? dirt : std::byte{});
 	std::ranges::copy(buffers, tiles.begin());
 	for (size_t i = 0; i < inputs.size(); i++) {
 		const Tile &tile = program.inputs()[i];

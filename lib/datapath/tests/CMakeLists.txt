@@ -5,7 +5,7 @@ endif()
 
 find_package(nlohmann_json REQUIRED)
 ane_add_test(corpus_test SOURCES corpus_test.cpp
-	LIBRARIES ane_reference ane_runtime nlohmann_json::nlohmann_json)
+	LIBRARIES ane_isa_private ane_reference ane_runtime nlohmann_json::nlohmann_json)
 
 ane_add_test(datapath_test SOURCES engine_test.cpp neural_test.cpp planar_test.cpp
 	LIBRARIES ane_reference ane_runtime ane_test_builder ane_test_helpers)

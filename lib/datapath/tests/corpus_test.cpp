@@ -6,6 +6,8 @@
 #include <ane/npy.h>
 #include <ane/reference.h>
 
+#include "rules.h"
+
 #include <filesystem>
 #include <fstream>
 
@@ -210,6 +212,37 @@ ProgramParts withAmpleTiles(std::span<const Task> tasks)
 		parts.tiles.push_back({ tile, Role::Scratch, ample, {}, {} });
 	parts.constantsSize = ample;
 	return parts;
+}
+
+TEST_F(Corpus, NoWorkloadBreaksARule)
+{
+	forEachWorkload([&](const std::string &name) {
+		const Program program = programOf(name);
+		std::vector<uint64_t> sizes(datapath::h14Slots);
+
+		sizes[1] = program.constantsSize();
+		for (const Tile &tile : program.tiles())
+			sizes[tile.index] = tile.size;
+		for (const isa::Violation &found : isa::checkRules(Chain(program), sizes))
+			ADD_FAILURE() << "task " << found.task << " " << toString(found);
+	});
+}
+
+TEST_F(Corpus, NoFormBreaksARule)
+{
+	forEachForm([](const Json &, const std::vector<Task> &tasks) {
+		isa::Rules rules;
+		std::optional<uint32_t> last;
+
+		for (const Task &task : tasks) {
+			// Some are excerpts, and what the missing tasks did is not known.
+			if (last && task.get(Field::TaskId) != *last + 1)
+				rules = isa::Rules();
+			last = task.get(Field::TaskId);
+			for (const isa::Violation &found : rules.check(task))
+				ADD_FAILURE() << "task " << *last << " " << toString(found);
+		}
+	});
 }
 
 TEST_F(Corpus, EveryFormOfHalvesIsUnderstood)
