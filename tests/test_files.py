@@ -175,15 +175,15 @@ class OtherFrameworks(Case):
 
     def test_onnx(self) -> None:
         saved("model", b"\x08\x08\x12\x07pytorch\x1a\x032.1\x3a\x80\x40" + bytes(0x2000))
-        self.assertNamed("an ONNX model", "no compiler", "ANECompiler")
+        self.assertNamed("an ONNX model", "anectl compile")
 
     def test_pytorch(self) -> None:
         with zipfile.ZipFile("model", "w") as archive:
             archive.writestr("net/data/0", bytes(0x2000))
             archive.writestr("net/data.pkl", pickle.dumps({}))
-        self.assertNamed("a PyTorch file", "coremltools")
+        self.assertNamed("a PyTorch file", "torch.onnx.export")
         saved("model", pickle.dumps(0x1950a86a20f9469cfc6c, 2) + pickle.dumps(1001, 2))
-        self.assertNamed("a PyTorch file", "coremltools")
+        self.assertNamed("a PyTorch file", "torch.onnx.export")
 
     def test_safetensors(self) -> None:
         header = json.dumps({"w": {"dtype": "F16", "shape": [1], "data_offsets": [0, 2]}})

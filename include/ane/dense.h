@@ -40,5 +40,14 @@ using Dims = std::vector<int64_t>;
 ANE_EXPORT std::string toString(const Dims &dims);
 /// Throws E2BIG beyond 2^48, and EINVAL for a negative size.
 ANE_EXPORT int64_t elementsOf(const Dims &dims);
+/// Where the element with this row-major index is, such as "(0, 2, 5)".
+ANE_EXPORT std::string positionIn(const Dims &dims, uint64_t index);
+
+/// Row-major, little-endian values of any type.
+struct DenseArray {
+	DataType type = DataType::Float32;
+	Dims dims;
+	std::vector<std::byte> bytes;
+};
 
 } // namespace ane

@@ -125,4 +125,7 @@ private:
 	std::shared_ptr<Impl> impl_;
 };
 
+/// The family of Device::open(), to compile for. None if there is no engine, or if ANE_SIM is 1.
+ANE_EXPORT std::optional<Generation> defaultTarget();
+
 } // namespace ane

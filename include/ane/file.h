@@ -4,6 +4,7 @@
 #include <ane/export.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <string>
 
@@ -23,6 +24,9 @@ public:
 	ANE_EXPORT ~OutputFile();
 
 	ANE_EXPORT void write(std::span<const std::byte> bytes);
+	/// False for what is written in place, which takes no writeAt().
+	bool seekable() const { return !temporary_.empty(); }
+	ANE_EXPORT void writeAt(uint64_t offset, std::span<const std::byte> bytes);
 	ANE_EXPORT void commit();
 	/// Replaces none of the files until all of them are on the disk.
 	ANE_EXPORT static void commit(std::span<OutputFile> files);

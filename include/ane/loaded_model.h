@@ -10,8 +10,13 @@
 #include <ane/model.h>
 #include <ane/network.h>
 
+#include <functional>
+
 namespace ane
 {
+
+/// Is called now and then with the share of the work that is done. It may throw, to stop.
+using Progress = std::function<void(double done)>;
 
 /// An input or an output of a loaded model. Values go in and come out dense and in row-major
 /// order, however the engine keeps them. It starts as zeros, and keeps its contents between runs.
@@ -26,11 +31,13 @@ public:
 	DataType type() const { return about().type; }
 	const Dims &dims() const { return about().dims; }
 	ANE_EXPORT size_t elements() const;
+	/// False if an infinity went into it by write(), or into a run that its values came from.
+	ANE_EXPORT bool finite() const;
 
 	/// Takes exactly elements() values of any @p type, which need not be aligned, once the runs
 	/// that were started on the tensor have ended. Floats are rounded to nearest, and
-	/// infinities pass. EINVAL, with nothing changed, for a NaN, a finite value beyond float16's
-	/// range, an integer that would change, or a fraction for a tensor of integers.
+	/// infinities pass. EINVAL, with nothing changed, for a NaN, a finite value beyond
+	/// float16's range, an integer that would change, or a fraction for a tensor of integers.
 	ANE_EXPORT void write(DataType type, std::span<const std::byte> values);
 	void write(std::span<const float> values) { write(DataType::Float32, as_bytes(values)); }
 	void write(std::span<const Half> values) { write(DataType::Float16, as_bytes(values)); }
@@ -38,8 +45,8 @@ public:
 	void write(std::span<const int8_t> values) { write(DataType::Int8, as_bytes(values)); }
 
 	/// Gives the values as float32, float16 or type(), once the run that was started to write
-	/// them has ended. Integers are rounded to nearest even and saturated. An infinity that came
-	/// from finite inputs is EOVERFLOW.
+	/// them has ended. Integers are rounded to nearest even and saturated. An infinity that
+	/// came from finite inputs is EOVERFLOW.
 	ANE_EXPORT void read(DataType type, std::span<std::byte> values) const;
 	void read(std::span<float> to) const { read(DataType::Float32, as_writable_bytes(to)); }
 	void read(std::span<Half> to) const { read(DataType::Float16, as_writable_bytes(to)); }
@@ -102,6 +109,8 @@ public:
 	/// Runs the model's jobs in order and waits for them, with no allocation. The deadline is
 	/// that of each job. On a simulated device, a layer that overflows is EOVERFLOW.
 	ANE_EXPORT void run(const RunOptions &options = {});
+	/// Only a simulated device reports progress.
+	ANE_EXPORT void run(const RunOptions &options, const Progress &progress);
 
 	/// Queues the jobs, waiting whenever Limits::queuedJobs are unfinished. The fence ends with
 	/// the last of them, and has the error of the first that failed.

@@ -6,9 +6,23 @@
 
 #include <array>
 #include <chrono>
+#include <variant>
 
 namespace ane
 {
+
+/// A model beyond these is refused with E2BIG. Its buffers have the limits of a program's tiles.
+namespace limits
+{
+constexpr uint64_t modelPrograms = 4096;
+constexpr uint64_t modelBuffers = 4096;
+constexpr uint64_t modelJobs = 65536;
+constexpr uint64_t modelLayers = 65536;
+/// In one tensor.
+constexpr uint64_t modelAxes = 16;
+constexpr uint64_t modelElements = 1ULL << 30;
+constexpr uint64_t manifestSize = 32ULL << 20;
+} // namespace limits
 
 /// An input or an output of a model, as its source has it.
 struct ModelTensor {
@@ -106,15 +120,23 @@ public:
 	/// What messages call the model, already printable.
 	ANE_EXPORT const std::string &name() const;
 	ANE_EXPORT Generation generation() const;
+	/// Such as "ane 1.1.0". Show it through printable().
+	ANE_EXPORT const std::string &compiler() const;
 	/// In the source's order.
 	ANE_EXPORT const std::vector<ModelTensor> &inputs() const;
 	ANE_EXPORT const std::vector<ModelTensor> &outputs() const;
 	/// In the order in which they run.
 	ANE_EXPORT const std::vector<ModelLayer> &layers() const;
+	/// No two are equal. One run of the model is jobCount() jobs, each of one of them.
+	ANE_EXPORT const std::vector<Program> &programs() const;
+	ANE_EXPORT size_t jobCount() const;
 	/// Of one whole run.
 	ANE_EXPORT Work work() const;
 	/// Bytes of the buffers that are neither inputs, outputs nor weights.
 	ANE_EXPORT uint64_t scratchSize() const;
+
+	/// Throws ENOEXEC, naming both families, unless the model is for @p device.
+	ANE_EXPORT void requireGeneration(Generation device) const;
 
 private:
 	friend struct ModelHandle;
@@ -123,5 +145,12 @@ private:
 
 	std::shared_ptr<const Data> data_;
 };
+
+/// Such as "layer 3 (conv 3x3 relu, from 'conv1', 'relu1')", already printable.
+ANE_EXPORT std::string describeLayer(const Model &model, size_t index);
+
+/// Reads a .hwx, an .anec or an .anem file, and tells which by its contents.
+ANE_EXPORT std::variant<Program, Model> readCompiled(const std::string &path,
+						     const LoadOptions &options = {});
 
 } // namespace ane

@@ -84,6 +84,7 @@ public:
 
 private:
 	friend class Network;
+	friend struct Handles;
 	Tensor(const Program &program, const Tile &tile, Buffer buffer);
 
 	std::string describe() const;

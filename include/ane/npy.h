@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #pragma once
 
+#include <ane/dense.h>
 #include <ane/tensor.h>
 
 #include <optional>
@@ -29,5 +30,11 @@ ANE_EXPORT std::vector<std::byte> encodeNpy(const Array &array);
 
 /// Writes encodeNpy() through an OutputFile.
 ANE_EXPORT void writeNpy(const std::string &path, const Array &array);
+
+/// For a model's tensor: reads the same files, of any rank, and keeps their type and their values.
+ANE_EXPORT DenseArray readDenseNpy(const std::string &path, const Dims &expected);
+
+/// What goes before the values, in a file of that type and shape.
+ANE_EXPORT std::vector<std::byte> encodeNpyHeader(DataType type, const Dims &dims);
 
 } // namespace ane

@@ -131,6 +131,13 @@ void OutputFile::write(std::span<const std::byte> bytes)
 	}
 }
 
+void OutputFile::writeAt(uint64_t offset, std::span<const std::byte> bytes)
+{
+	if (!seekable() || lseek(fd_, static_cast<off_t>(offset), SEEK_SET) < 0)
+		cannotWrite(path_, seekable() ? errno : ESPIPE);
+	write(bytes);
+}
+
 void OutputFile::commit()
 {
 	commit({ this, 1 });

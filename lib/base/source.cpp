@@ -58,6 +58,12 @@ Source::Source(const std::string &path)
 	}
 }
 
+Source::Source(std::shared_ptr<const Source> whole, uint64_t offset, uint64_t size)
+	: whole_(std::move(whole)), offset_(offset), size_(size)
+{
+	whole_->require(offset, size, "a part of it");
+}
+
 void Source::readPipe()
 {
 	constexpr size_t step = 0x10000;
@@ -90,6 +96,10 @@ void Source::require(uint64_t offset, uint64_t size, std::string_view what) cons
 void Source::read(uint64_t offset, std::span<std::byte> into, std::string_view what) const
 {
 	require(offset, into.size(), what);
+	if (whole_) {
+		whole_->read(offset_ + offset, into, what);
+		return;
+	}
 	if (!file_) {
 		// From const bytes, libstdc++ 12's ranges::copy moves one at a time.
 		std::copy_n(bytes_.data() + offset, into.size(), into.data());

@@ -20,6 +20,8 @@ public:
 	explicit Source(std::vector<std::byte> bytes);
 	/// A small file or a pipe is read at once, and holds no descriptor.
 	explicit Source(const std::string &path);
+	/// A part of another.
+	Source(std::shared_ptr<const Source> whole, uint64_t offset, uint64_t size);
 	Source(const Source &) = delete;
 	Source &operator=(const Source &) = delete;
 
@@ -43,6 +45,8 @@ private:
 	std::unique_ptr<std::FILE, Close> file_;
 	std::timespec modified_{};
 	std::vector<std::byte> bytes_;
+	std::shared_ptr<const Source> whole_;
+	uint64_t offset_ = 0;
 	uint64_t size_ = 0;
 };
 

@@ -21,7 +21,7 @@ target_compile_options(ane_compat PRIVATE -fno-lto)
 ane_close_interface(ane_compat)
 
 add_library(ane_shared SHARED ${objects} $<TARGET_OBJECTS:ane_compat>)
-target_link_libraries(ane_shared PRIVATE fmt::fmt PkgConfig::libdrm PkgConfig::libhwy)
+target_link_libraries(ane_shared PRIVATE fmt::fmt PkgConfig::libdrm PkgConfig::libhwy PkgConfig::zip)
 # nodelete: a simulated job's thread may outlive dlclose().
 target_link_options(ane_shared PRIVATE
 	LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libane.map,--no-undefined-version
@@ -51,6 +51,21 @@ target_link_libraries(libane INTERFACE ane_shared)
 target_include_directories(libane INTERFACE
 	$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include/libane>
 	$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/libane>
+)
+
+# libane-compiler, with hidden copies of the layers below it. Only programs that compile link it.
+add_library(ane_compiler_shared SHARED $<TARGET_OBJECTS:ane_compiler>)
+target_link_libraries(ane_compiler_shared PRIVATE ane_compiler PUBLIC ane)
+target_link_options(ane_compiler_shared PRIVATE
+	LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libane-compiler.map
+	LINKER:--exclude-libs,ALL,-z,defs,--gc-sections)
+set_target_properties(ane_compiler_shared PROPERTIES
+	OUTPUT_NAME ane-compiler
+	EXPORT_NAME compiler
+	VERSION ${PROJECT_VERSION}
+	SOVERSION ${PROJECT_VERSION_MAJOR}
+	LINKER_LANGUAGE CXX
+	LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/libane-compiler.map
 )
 
 include(Install.cmake)

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 include(CMakePackageConfigHelpers)
 
-install(TARGETS ane_shared ane libane EXPORT aneTargets)
+install(TARGETS ane_shared ane_compiler_shared ane libane EXPORT aneTargets)
 install(TARGETS ane_static)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ane ${PROJECT_SOURCE_DIR}/include/libane
 	TYPE INCLUDE)
@@ -14,6 +14,9 @@ get_target_property(fmt_type fmt::fmt TYPE)
 if(NOT fmt_type STREQUAL SHARED_LIBRARY)
 	set(fmt_library -lfmt)
 endif()
+# The name that programs load, which differs between distributions.
+file(REAL_PATH ${pkgcfg_lib_zip_zip} zip_file)
+string(REGEX MATCH [[libzip\.(so\.[0-9]+|a)]] zip_library ${zip_file})
 configure_file(libane.a.in libane.a.in @ONLY)
 file(GENERATE OUTPUT script/libane.a INPUT ${CMAKE_CURRENT_BINARY_DIR}/libane.a.in)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/script/libane.a TYPE LIB)
@@ -29,7 +32,7 @@ install(FILES aneConfig.cmake ${CMAKE_CURRENT_BINARY_DIR}/aneConfigVersion.cmake
 	DESTINATION ${package_dir})
 
 # The file holds the prefix, which is only final when the installation runs.
-function(install_pkg_config name language flags)
+function(install_pkg_config name language flags libraries)
 	set(version ${PROJECT_VERSION})
 	set(prefix_variable "\${prefix}")
 	set(CMAKE_INSTALL_PREFIX @prefix@)
@@ -43,8 +46,9 @@ function(install_pkg_config name language flags)
 	install(FILES ${file} DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endfunction()
 
-install_pkg_config(ane C++20 [[-I${includedir}]])
-install_pkg_config(libane C [[-I${includedir}/libane]])
+install_pkg_config(ane C++20 [[-I${includedir}]] -lane)
+install_pkg_config(ane-compiler "C++20, with the compiler" [[-I${includedir}]] "-lane-compiler -lane")
+install_pkg_config(libane C [[-I${includedir}/libane]] -lane)
 
 # Without this, a program that links -lane would not start until the next boot or update.
 install(CODE [[

@@ -74,4 +74,17 @@ int64_t elementsOf(const Dims &dims)
 	return count;
 }
 
+std::string positionIn(const Dims &dims, uint64_t index)
+{
+	std::string text;
+
+	for (auto axis = dims.rbegin(); axis != dims.rend(); ++axis) {
+		const uint64_t size = std::max<int64_t>(*axis, 1);
+
+		text = fmt::format("{}{}{}", index % size, text.empty() ? "" : ", ", text);
+		index /= size;
+	}
+	return "(" + text + ")";
+}
+
 } // namespace ane

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 // Names the files that people try in place of a compiled program, by their contents.
+#include "model_data.h"
 #include "program_data.h"
 
 #include <algorithm>
@@ -13,25 +14,22 @@ namespace
 
 using namespace std::string_view_literals;
 
-constexpr std::string_view compileOnMac =
-	"compile that to a .hwx file with Apple's ANECompiler on macOS";
+constexpr std::string_view compileOnnx = "'anectl compile MODEL.onnx -o MODEL.anem'";
 
-[[noreturn]] void refuseModel(std::string_view what, std::string_view first)
+[[noreturn]] void refuseModel(std::string_view what, std::string_view next)
 {
-	fail(ENOEXEC,
-	     "is {}, where a .hwx or .anec program is needed. There is no compiler here: {}, and "
-	     "{}",
-	     what, first, compileOnMac);
+	fail(ENOEXEC, "is {}, which must be compiled first: {} {}", what, next, compileOnnx);
 }
 
 [[noreturn]] void refuseCoreMl(std::string_view what)
 {
-	refuseModel(what, "take the model to a Mac");
+	refuseModel(what, "make a .hwx file of it with Apple's ANECompiler on macOS, or export the "
+			  "model that it came from to ONNX and run");
 }
 
 [[noreturn]] void refuseTorch()
 {
-	refuseModel("a PyTorch file", "convert the model to Core ML with coremltools");
+	refuseModel("a PyTorch file", "export the model with torch.onnx.export(), and run");
 }
 
 std::string textAt(const Source &source, uint64_t offset, uint64_t most)
@@ -82,9 +80,7 @@ void refuseProtobuf(const Source &source)
 		    (!i && (field != 1 || type != varint || *value > 100)))
 			return;
 		if (type == delimited && field == 7)
-			refuseModel("an ONNX model",
-				    "convert the model that it was exported from to Core ML with "
-				    "coremltools");
+			refuseModel("an ONNX model", "call ane.compile() in Python, or run");
 		if (type == delimited && field >= 200)
 			refuseCoreMl("a Core ML model (.mlmodel)");
 		offset += start.size() - rest.size();
@@ -93,22 +89,42 @@ void refuseProtobuf(const Source &source)
 }
 
 /// Names are stored uncompressed, before each member and again at the end.
-[[noreturn]] void refuseZip(const Source &source, std::string_view head)
+std::string zipNames(const Source &source, std::string_view head)
 {
 	constexpr uint64_t tailSize = 1 << 20;
-	const std::string names =
-		textAt(source, source.size() - std::min(source.size(), tailSize), tailSize)
-			.append(head);
+
+	return textAt(source, source.size() - std::min(source.size(), tailSize), tailSize)
+		.append(head);
+}
+
+[[noreturn]] void refuseZip(const Source &source, std::string_view head)
+{
+	const std::string names = zipNames(source, head);
 
 	if (holds(names, "data.pkl") || holds(names, "/archive_format") ||
 	    holds(names, "serialized_exported_program.json"))
 		refuseTorch();
 	if (holds(names, "com.apple.CoreML") || holds(names, "coremldata.bin"))
 		refuseCoreMl("a zip archive of a Core ML model");
-	fail(ENOEXEC, "is a zip archive; unpack it, and give the .hwx or .anec program in it");
+	fail(ENOEXEC, "is a zip archive; unpack it, and give the .anem, .hwx or .anec file in it");
 }
 
 } // namespace
+
+bool isAnem(const Source &source)
+{
+	constexpr size_t firstName = 30;
+	const std::string head = textAt(source, 0, firstName + manifestName.size());
+
+	if (!head.starts_with("PK\3\4"))
+		return false;
+	if (head.ends_with(manifestName))
+		return true;
+
+	// Another tool may have packed the members again, in another order.
+	const std::string names = zipNames(source, head);
+	return holds(names, manifestName) && holds(names, ".hwx");
+}
 
 void refuseForeignFile(const Source &source)
 {
@@ -117,7 +133,7 @@ void refuseForeignFile(const Source &source)
 	const std::string head = textAt(source, 0, 0x1000);
 
 	if (head.starts_with("\x93NUMPY"))
-		fail(ENOEXEC, "is a .npy array, where a .hwx or .anec program is needed");
+		fail(ENOEXEC, "is a .npy array, where an .anem, .hwx or .anec file is needed");
 	if (head.starts_with("version https://") && holds(head, "\noid sha256:"))
 		fail(ENOEXEC, "is a Git LFS pointer, and not the file that it stands for; fetch "
 			      "that with 'git lfs pull' in its repository");
@@ -126,7 +142,7 @@ void refuseForeignFile(const Source &source)
 	if (head.size() > 8 && head[8] == '{' && head.substr(4, 4) == "\0\0\0\0"sv &&
 	    (holds(head, "\"dtype\"") || holds(head, "\"__metadata__\"")))
 		refuseModel("a safetensors file, which holds only weights",
-			    "load them into their model, convert that to Core ML with coremltools");
+			    "load them into their model, export that to ONNX, and run");
 	if (head.starts_with("\x80") && (holds(head, torchMagic) || holds(head, "torch.")))
 		refuseTorch();
 	refuseProtobuf(source);

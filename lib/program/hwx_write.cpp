@@ -3,6 +3,8 @@
 #include "program_data.h"
 #include "registers.h"
 
+#include <algorithm>
+
 namespace ane
 {
 
@@ -233,13 +235,38 @@ Draft describe(const Program &program, uint64_t textOffset)
 
 } // namespace
 
+HwxImage::HwxImage(Program program)
+	: program_(std::move(program)), front_(describe(program_, describe(program_, 0).size())),
+	  size_(front_.size() + textSize(program_))
+{
+	front_.put(front_.size(), program_.tasks());
+	front_.align(lineSize);
+}
+
+void HwxImage::read(uint64_t offset, std::span<std::byte> into) const
+{
+	const uint64_t end = offset + into.size();
+	const uint64_t first = std::clamp<uint64_t>(front_.size(), offset, end);
+	const uint64_t last = std::clamp(front_.size() + program_.constantsSize(), offset, end);
+
+	if (first > offset)
+		std::copy_n(&front_.bytes()[offset], first - offset, into.data());
+	if (last > first || first == front_.size())
+		program_.readConstants(into.subspan(first - offset, last - first),
+				       first - front_.size());
+	std::ranges::fill(into.subspan(last - offset), std::byte{});
+}
+
 void emitHwx(const Program &program, const Sink &sink)
 {
-	sink(describe(program, describe(program, 0).size()).bytes());
-	sink(program.tasks());
-	emitZeros(constantsStart(program) - program.tasksSize(), sink);
-	emitConstants(program, sink);
-	emitZeros(textSize(program) - constantsStart(program) - program.constantsSize(), sink);
+	const HwxImage image(program);
+	std::vector<std::byte> buffer;
+
+	for (uint64_t done = 0; done < image.size(); done += buffer.size()) {
+		buffer.resize(std::min<uint64_t>(image.size() - done, 1 << 20));
+		image.read(done, buffer);
+		sink(buffer);
+	}
 }
 
 } // namespace ane

@@ -40,52 +40,6 @@ void checkTile(const Tile &tile)
 		     toString(layout.shape), tile.index, layout.size(), tile.size);
 }
 
-std::shared_ptr<const Source> open(std::vector<std::byte> bytes)
-{
-	return std::make_shared<Source>(std::move(bytes));
-}
-
-std::shared_ptr<const Source> open(const std::string &path)
-{
-	try {
-		return std::make_shared<Source>(path);
-	} catch (const Error &error) {
-		if (error.code() == EISDIR)
-			refuseForeignFolder(path);
-		throw;
-	}
-}
-
-template <typename Input>
-Program load(Input &&input, const std::string &name, const LoadOptions &options)
-{
-	constexpr unsigned largestTileShift = 20;
-	ProgramData data;
-	std::vector<WeightSegment> weights;
-
-	data.name = printable(name);
-	withContext(data.name, [&] {
-		if (options.tileShift > largestTileShift)
-			fail(EINVAL, "the tile shift must be from 1 to {}, not {}",
-			     largestTileShift, options.tileShift);
-		data.source = open(std::forward<Input>(input));
-		if (isHwx(*data.source))
-			weights = readHwx(data);
-		else
-			readAnec(data, options);
-	});
-	if (!weights.empty())
-		joinWeights(data, weights);
-
-	const Uses uses = findUses(ProgramHandle::wrap(std::make_shared<ProgramData>(data)));
-	if (data.format == Format::Anec)
-		assignAnecRoles(data, uses);
-	for (Tile &tile : data.tiles)
-		tile.layout = interleavedLayout(tile, uses.at(tile.index)).value_or(tile.layout);
-	withContext(data.name, [&] { data.finish(); });
-	return ProgramHandle::wrap(std::make_shared<ProgramData>(std::move(data)));
-}
-
 void checkRange(uint64_t offset, uint64_t size, uint64_t total, std::string_view what)
 {
 	if (offset > total || size > total - offset)
@@ -114,6 +68,53 @@ std::vector<std::byte> collect(Emitter emit, const Program &program)
 }
 
 } // namespace
+
+std::shared_ptr<const Source> openSource(const std::string &path)
+{
+	return withContext(printable(path), [&] {
+		try {
+			return std::make_shared<const Source>(path);
+		} catch (const Error &error) {
+			if (error.code() == EISDIR)
+				refuseForeignFolder(path);
+			throw;
+		}
+	});
+}
+
+Program programFrom(std::shared_ptr<const Source> source, const std::string &name,
+		    const LoadOptions &options)
+{
+	constexpr unsigned largestTileShift = 20;
+	ProgramData data;
+	std::vector<WeightSegment> weights;
+
+	data.name = printable(name);
+	data.source = std::move(source);
+	withContext(data.name, [&] {
+		if (options.tileShift > largestTileShift)
+			fail(EINVAL, "the tile shift must be from 1 to {}, not {}",
+			     largestTileShift, options.tileShift);
+		if (isAnem(*data.source))
+			fail(ENOEXEC,
+			     "is an .anem model, where a single .hwx or .anec program is needed; "
+			     "'anectl run', ane::Model::read() and Python's Device.load() take it");
+		if (isHwx(*data.source))
+			weights = readHwx(data);
+		else
+			readAnec(data, options);
+	});
+	if (!weights.empty())
+		joinWeights(data, weights);
+
+	const Uses uses = findUses(ProgramHandle::wrap(std::make_shared<ProgramData>(data)));
+	if (data.format == Format::Anec)
+		assignAnecRoles(data, uses);
+	for (Tile &tile : data.tiles)
+		tile.layout = interleavedLayout(tile, uses.at(tile.index)).value_or(tile.layout);
+	withContext(data.name, [&] { data.finish(); });
+	return ProgramHandle::wrap(std::make_shared<ProgramData>(std::move(data)));
+}
 
 void Program::Data::checkContents() const
 {
@@ -180,13 +181,13 @@ Program::Program(std::shared_ptr<const Data> data) : data_(std::move(data)) {}
 
 Program Program::read(const std::string &path, const LoadOptions &options)
 {
-	return load(path, path, options);
+	return programFrom(openSource(path), path, options);
 }
 
 Program Program::parse(std::vector<std::byte> bytes, const std::string &name,
 		       const LoadOptions &options)
 {
-	return load(std::move(bytes), name, options);
+	return programFrom(std::make_shared<Source>(std::move(bytes)), name, options);
 }
 
 const std::string &Program::name() const
@@ -277,6 +278,10 @@ void Program::readConstants(std::span<std::byte> into, uint64_t offset) const
 {
 	withContext(name(), [&] {
 		checkRange(offset, into.size(), constantsSize(), "constants");
+		if (data_->constantsReader) {
+			data_->constantsReader(into, offset);
+			return;
+		}
 
 		const uint64_t end = offset + into.size();
 		uint64_t done = offset;

@@ -64,6 +64,8 @@ struct Program::Data {
 	uint64_t constantsSize = 0;
 	/// What no piece covers is zeros.
 	std::vector<Piece> constants;
+	/// If set, it stands in for the pieces: a model's programs check what they read.
+	std::function<void(std::span<std::byte> into, uint64_t offset)> constantsReader;
 	/// The size of buffer 0, if the file states it.
 	std::optional<uint64_t> imageBufferSize;
 	/// The tiles as binaries of ANE_CXX_1.0 see them. lib/c/compat.cpp makes and guards this.
@@ -90,12 +92,19 @@ std::optional<uint32_t> loadTask(const Program &program, const Chain &chain, uin
 void forEachTask(const Program &program, const Chain &chain,
 		 const std::function<void(uint32_t index, const Task &task)> &visit);
 
+/// The two halves of Program::read(), whose errors name the file.
+std::shared_ptr<const Source> openSource(const std::string &path);
+Program programFrom(std::shared_ptr<const Source> source, const std::string &name,
+		    const LoadOptions &options);
+
 /// Readers fill in @p data, whose name and source are set. Their errors don't name the file.
 bool isHwx(const Source &source);
 /// Lists the tiles of the segments that it returns as scratch.
 std::vector<WeightSegment> readHwx(ProgramData &data);
 /// An .anec file's header does not say which tile is which, so that takes a second step.
 void readAnec(ProgramData &data, const LoadOptions &options);
+/// Whether it is a ZIP archive, whole or not, that seems to hold a model's manifest.
+bool isAnem(const Source &source);
 /// These throw ENOEXEC if they know what it is, and otherwise return.
 void refuseForeignFile(const Source &source);
 void refuseForeignFolder(const std::string &path);
@@ -106,6 +115,22 @@ void assignAnecRoles(ProgramData &data, const Uses &uses);
 
 /// Where a writer sends a file, piece by piece.
 using Sink = std::function<void(std::span<const std::byte>)>;
+
+/// A program's .hwx file, any part of which can be read without holding the constants.
+class HwxImage
+{
+public:
+	explicit HwxImage(Program program);
+
+	uint64_t size() const { return size_; }
+	void read(uint64_t offset, std::span<std::byte> into) const;
+
+private:
+	Program program_;
+	/// All that comes before the constants.
+	Draft front_;
+	uint64_t size_;
+};
 
 void emitHwx(const Program &program, const Sink &sink);
 void emitAnec(const Program &program, const Sink &sink);

@@ -3,6 +3,7 @@
 
 #include "geometry.h"
 #include "nearest_half.h"
+#include "values.h"
 
 #include <array>
 #include <cstring>
@@ -285,6 +286,16 @@ void unpackAny(const Layout &layout, std::span<const std::byte> tile, std::span<
 }
 
 } // namespace
+
+void values::narrowAll(const float *from, std::span<Half> to)
+{
+	storeRow(from, as_writable_bytes(to).data(), to.size());
+}
+
+void values::widenAll(std::span<const Half> from, float *to)
+{
+	loadRow(as_bytes(from).data(), to, from.size());
+}
 
 std::string toString(Element element)
 {

@@ -145,8 +145,11 @@ bool values::survives(double value, bool integer)
 
 void values::refuse(const Shape &shape, size_t index, double value, std::string_view text)
 {
-	const std::string where = position(shape, index);
+	refuse(position(shape, index), value, text);
+}
 
+void values::refuse(const std::string &where, double value, std::string_view text)
+{
 	if (std::isnan(value))
 		fail(EINVAL, "the value at {} is NaN, which the engine would read as infinity",
 		     where);

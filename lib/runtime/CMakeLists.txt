@@ -14,9 +14,12 @@ ane_add_library(runtime USES program datapath SOURCES
 	kernel_device.cpp
 	kernel_fence.cpp
 	kernel_program.cpp
+	loaded_model.cpp
+	loaded_tensor.cpp
 	mapping.cpp
 	memory.cpp
 	memory_fork.cpp
+	model_jobs.cpp
 	network.cpp
 	node.cpp
 	simulate.cpp

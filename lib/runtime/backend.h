@@ -35,14 +35,25 @@ struct Constants {
 	Range range;
 };
 
+/// Marks a job as one of a model's, which is not cancelled for spoilt bytes: the model keeps its
+/// own account. Only a simulated device looks inside.
+struct Stage {
+	/// Scratch that holds nothing when the job starts.
+	std::vector<Buffer> stale;
+	/// Is told how the job has overflowed, if it has, and may throw.
+	std::function<void(uint32_t task, std::string_view overflow)> afterTask;
+};
+
 /// A program as a device holds it. The tensors are those of all of its tiles.
 class Executable
 {
 public:
 	virtual ~Executable() = default;
 
-	virtual void run(std::span<const Tensor> tensors, const RunOptions &options) = 0;
-	virtual Fence start(std::span<const Tensor> tensors, const RunOptions &options) = 0;
+	virtual void run(std::span<const Tensor> tensors, const RunOptions &options,
+			 const std::shared_ptr<const Stage> &stage) = 0;
+	virtual Fence start(std::span<const Tensor> tensors, const RunOptions &options,
+			    const std::shared_ptr<const Stage> &stage) = 0;
 };
 
 class Device::Impl : public std::enable_shared_from_this<DeviceImpl>
@@ -89,6 +100,8 @@ public:
 	/// The job is the parent's. It counts as ended, and as failed if it had not ended at
 	/// fork().
 	virtual bool inherited() const { return false; }
+	/// The device's own fence, where this one stands for several jobs.
+	virtual Impl &last() { return *this; }
 
 	/// What throwIfFailed() throws.
 	std::optional<Error> failure();
@@ -140,6 +153,13 @@ constexpr uint64_t constantsAlignment(Generation generation)
 /// Throws EINVAL, with the limit, for a deadline that the device would refuse.
 void requireDeadline(const DeviceImpl &device, const Program &program,
 		     std::chrono::milliseconds timeout);
+
+/// The same for all that a job can be refused for, before it is submitted.
+void requireOptions(const Device &device, const Program &program, const RunOptions &options);
+
+std::shared_ptr<const Code> examine(const Program &program);
+/// Reads them from the program's file straight into a new buffer.
+Constants loadConstants(const Device &device, const Code &code);
 
 /// Gives each tile a buffer. @p constants are given if the user can reach them.
 Network makeNetwork(const Device &device, std::shared_ptr<const Code> code,

@@ -77,29 +77,6 @@ Constants constantsIn(const Buffer &buffer, uint64_t offset, const Program &prog
 /// fork() copies constants up to this size. A child reads larger ones from the program's file.
 constexpr uint64_t mostConstantsToCopy = 32 << 20;
 
-std::shared_ptr<const Code> examine(const Program &program)
-{
-	// The first program builds tables, under locks that a child must not find held.
-	const ForkGuard guard;
-	return std::make_shared<const Code>(program);
-}
-
-Buffer readConstants(const Device &device, const Code &code)
-{
-	const Program &program = code.program;
-	const uint64_t size = program.constantsSize();
-	Buffer buffer = device.allocate(roomForConstants(program));
-
-	program.readConstants(buffer.uncheckedBytes().first(size));
-	if (size > mostConstantsToCopy && !code.written[1])
-		implOf(buffer).memory().refillAfterFork([program, size](std::span<std::byte> into) {
-			std::byte probe{};
-			program.readConstants(into.empty() ? std::span(&probe, 1)
-							   : into.first(size));
-		});
-	return buffer;
-}
-
 Device openKernelDevice(const std::function<Node()> &open)
 {
 	// A child must not be left with a file that it does not know of.
@@ -108,6 +85,40 @@ Device openKernelDevice(const std::function<Node()> &open)
 }
 
 } // namespace
+
+std::shared_ptr<const Code> examine(const Program &program)
+{
+	// The first program builds tables, under locks that a child must not find held.
+	const ForkGuard guard;
+	return std::make_shared<const Code>(program);
+}
+
+Constants loadConstants(const Device &device, const Code &code)
+{
+	const Program &program = code.program;
+	const uint64_t size = program.constantsSize();
+	const Buffer buffer = device.allocate(roomForConstants(program));
+
+	program.readConstants(buffer.uncheckedBytes().first(size));
+	if (size > mostConstantsToCopy && !code.written[1])
+		implOf(buffer).memory().refillAfterFork([program, size](std::span<std::byte> into) {
+			std::byte probe{};
+			program.readConstants(into.empty() ? std::span(&probe, 1)
+							   : into.first(size));
+		});
+	return constantsIn(buffer, 0, program);
+}
+
+std::optional<Generation> defaultTarget()
+try {
+	return Device::open().info().generation;
+} catch (const Error &error) {
+	if (error.code() == ENODEV)
+		return {};
+	throw Error(error.code(), fmt::format("can't tell which chip to compile for, so name the "
+					      "target: {}",
+					      error.what()));
+}
 
 std::string toString(const DeviceInfo &info)
 {
@@ -199,8 +210,7 @@ Network Device::load(const Program &program, Interface interface) const
 			host, code, {},
 			static_cast<KernelDevice &>(implOf(host)).loadForSubmit(program));
 
-	const Constants constants = constantsIn(readConstants(host, *code), 0, program);
-	return makeNetwork(host, code, {}, implOf(host).load(code, constants));
+	return makeNetwork(host, code, {}, implOf(host).load(code, loadConstants(host, *code)));
 }
 
 Network Device::load(const Program &program, const Buffer &constants, uint64_t offset) const

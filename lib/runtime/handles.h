@@ -12,6 +12,8 @@ struct Handles {
 	using BufferImpl = Buffer::Impl;
 	using FenceImpl = Fence::Impl;
 	using NetworkImpl = Network::Impl;
+	using LoadedModelImpl = LoadedModel::Impl;
+	using LoadedTensorImpl = LoadedTensor::Impl;
 
 	template <typename Handle>
 	static auto &implOf(const Handle &handle)
@@ -24,12 +26,19 @@ struct Handles {
 	{
 		return Handle(std::move(impl));
 	}
+
+	static Tensor makeTensor(const Program &program, const Tile &tile, Buffer buffer)
+	{
+		return { program, tile, std::move(buffer) };
+	}
 };
 
 using DeviceImpl = Handles::DeviceImpl;
 using BufferImpl = Handles::BufferImpl;
 using FenceImpl = Handles::FenceImpl;
 using NetworkImpl = Handles::NetworkImpl;
+using LoadedModelImpl = Handles::LoadedModelImpl;
+using LoadedTensorImpl = Handles::LoadedTensorImpl;
 
 template <typename Handle>
 auto &implOf(const Handle &handle)

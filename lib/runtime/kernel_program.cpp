@@ -22,6 +22,11 @@ drm_ane_array arrayOf(std::span<T> elements)
 		 static_cast<uint32_t>(elements.size()), sizeof(T) };
 }
 
+uint32_t checksFor(const std::shared_ptr<const Stage> &stage)
+{
+	return stage ? 0 : uint32_t{ DRM_ANE_RUN_CHECK_INPUTS };
+}
+
 class RunExecutable final : public Executable
 {
 public:
@@ -48,17 +53,19 @@ public:
 		device_->countProgram(program_, -1);
 	}
 
-	void run(std::span<const Tensor> tensors, const RunOptions &options) override
+	void run(std::span<const Tensor> tensors, const RunOptions &options,
+		 const std::shared_ptr<const Stage> &stage) override
 	{
-		submit(tensors, options, DRM_ANE_RUN_WAIT, {});
+		submit(tensors, options, DRM_ANE_RUN_WAIT | checksFor(stage), {});
 	}
 
-	Fence start(std::span<const Tensor> tensors, const RunOptions &options) override
+	Fence start(std::span<const Tensor> tensors, const RunOptions &options,
+		    const std::shared_ptr<const Stage> &stage) override
 	{
 		auto fence = makeHeir<KernelFence>(device_, program_);
 		drm_ane_sync out = { fence->syncobj(), 0, 0 };
 
-		submit(tensors, options, 0, { &out, 1 });
+		submit(tensors, options, checksFor(stage), { &out, 1 });
 
 		const std::lock_guard guard(order_->lock);
 		return order_->lastStarted.emplace(Handles::wrap<Fence>(std::move(fence)));
@@ -124,7 +131,7 @@ private:
 
 		drm_ane_run request = {
 			.program = id_,
-			.flags = flags | DRM_ANE_RUN_CHECK_INPUTS,
+			.flags = flags,
 			.bindings = arrayOf(std::span(bindings_)),
 			.in_syncs = arrayOf(std::span(inSyncs_).first(syncs)),
 			.out_syncs = arrayOf(outSyncs),
@@ -160,7 +167,7 @@ private:
 	/// A syncobj is private to its file, so another Device's fence comes by way of a sync file.
 	uint32_t syncobjOf(const Fence &fence, std::vector<Fence> &imported)
 	{
-		const auto *known = dynamic_cast<const KernelFence *>(&implOf(fence));
+		const auto *known = dynamic_cast<const KernelFence *>(&implOf(fence).last());
 		if (!known)
 			throw Error(EINVAL,
 				    program_.name() +
@@ -200,7 +207,8 @@ public:
 		bytes[2] = std::byte{ ANE_FIFO_NID };
 	}
 
-	void run(std::span<const Tensor> tensors, const RunOptions &options) override
+	void run(std::span<const Tensor> tensors, const RunOptions &options,
+		 const std::shared_ptr<const Stage> & /*stage*/) override
 	{
 		if (options.timeout.count() != 0 || !options.after.empty())
 			throw unsupported("deadlines or fences");
@@ -224,7 +232,8 @@ public:
 			throw explainJob(*device_, code, program_);
 	}
 
-	Fence start(std::span<const Tensor> /*tensors*/, const RunOptions & /*options*/) override
+	Fence start(std::span<const Tensor> /*tensors*/, const RunOptions & /*options*/,
+		    const std::shared_ptr<const Stage> & /*stage*/) override
 	{
 		throw unsupported("asynchronous runs");
 	}

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "backend.h"
+#include "find_tensor.h"
 
 #include <ane/text.h>
 
@@ -60,6 +61,20 @@ void requireDeadline(const DeviceImpl &device, const Program &program,
 						"is {} ms ({:g} s)",
 						program.name(), timeout.count(), limit.count(),
 						static_cast<double>(limit.count()) / 1000));
+}
+
+void requireOptions(const Device &device, const Program &program, const RunOptions &options)
+{
+	const Limits &limits = device.limits();
+
+	if (options.timeout.count() < 0 || options.timeout > limits.maxTimeout)
+		requireDeadline(implOf(device), program, options.timeout);
+	if (options.after.size() > limits.syncs)
+		throw Error(E2BIG, fmt::format("{}: a job can wait for at most {} fences, not {}",
+					       program.name(), limits.syncs, options.after.size()));
+	for (const Fence &fence : options.after)
+		if (implOf(fence).inherited())
+			fence.wait();
 }
 
 class Network::Impl
@@ -130,18 +145,7 @@ public:
 private:
 	void prepare(const RunOptions &options) const
 	{
-		const Limits &limits = device.limits();
-
-		if (options.timeout.count() < 0 || options.timeout > limits.maxTimeout)
-			requireDeadline(implOf(device), program, options.timeout);
-		if (options.after.size() > limits.syncs)
-			throw Error(E2BIG,
-				    fmt::format("{}: a job can wait for at most {} fences, not {}",
-						program.name(), limits.syncs,
-						options.after.size()));
-		for (const Fence &fence : options.after)
-			if (implOf(fence).inherited())
-				fence.wait();
+		requireOptions(device, program, options);
 
 		// Inputs come first, since an output may lie over one.
 		if (constants)
@@ -178,38 +182,6 @@ private:
 	}
 };
 
-namespace
-{
-
-[[noreturn]] void throwMissing(const Program &program, std::span<Tensor> tensors, const char *kind,
-			       const std::string &wanted)
-{
-	std::string present;
-	for (const Tensor &tensor : tensors)
-		present += fmt::format("{}'{}'", present.empty() ? "" : ", ",
-				       printable(tensor.name()));
-	throw Error(ENOENT, fmt::format("{} has no {} {}; it has {}", program.name(), kind, wanted,
-					present.empty() ? "none" : present));
-}
-
-Tensor &find(const Program &program, std::span<Tensor> tensors, const char *kind, size_t index)
-{
-	if (index >= tensors.size())
-		throwMissing(program, tensors, kind, std::to_string(index));
-	return tensors[index];
-}
-
-Tensor &find(const Program &program, std::span<Tensor> tensors, const char *kind,
-	     std::string_view name)
-{
-	for (Tensor &tensor : tensors)
-		if (tensor.name() == name)
-			return tensor;
-	throwMissing(program, tensors, kind, "'" + printable(name) + "'");
-}
-
-} // namespace
-
 Network makeNetwork(const Device &device, std::shared_ptr<const Code> code,
 		    std::optional<Constants> constants, std::unique_ptr<Executable> executable)
 {
@@ -240,22 +212,22 @@ std::span<Tensor> Network::outputs()
 
 Tensor &Network::input(size_t index)
 {
-	return find(program(), inputs(), "input", index);
+	return findTensor(program().name(), inputs(), "input", index);
 }
 
 Tensor &Network::input(std::string_view name)
 {
-	return find(program(), inputs(), "input", name);
+	return findTensor(program().name(), inputs(), "input", name);
 }
 
 Tensor &Network::output(size_t index)
 {
-	return find(program(), outputs(), "output", index);
+	return findTensor(program().name(), outputs(), "output", index);
 }
 
 Tensor &Network::output(std::string_view name)
 {
-	return find(program(), outputs(), "output", name);
+	return findTensor(program().name(), outputs(), "output", name);
 }
 
 const Buffer &Network::buffer(unsigned tile) const
@@ -271,13 +243,13 @@ const Buffer &Network::buffer(unsigned tile) const
 
 void Network::run(const RunOptions &options)
 {
-	impl_->attempt(options, [&] { impl_->executable->run(impl_->tensors, options); });
+	impl_->attempt(options, [&] { impl_->executable->run(impl_->tensors, options, {}); });
 }
 
 Fence Network::start(const RunOptions &options)
 {
 	return impl_->attempt(options, [&] {
-		Fence fence = impl_->executable->start(impl_->tensors, options);
+		Fence fence = impl_->executable->start(impl_->tensors, options, {});
 		impl_->noteStartedJob(fence);
 		return fence;
 	});

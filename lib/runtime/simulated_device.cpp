@@ -20,8 +20,10 @@ constexpr uint64_t pageSize = 0x4000;
 class Job
 {
 public:
-	Job(std::shared_ptr<const Code> code, std::span<const Fence> after)
-		: code_(std::move(code)), after_(after.begin(), after.end())
+	Job(std::shared_ptr<const Code> code, std::span<const Fence> after,
+	    std::shared_ptr<const Stage> stage)
+		: code_(std::move(code)), after_(after.begin(), after.end()),
+		  stage_(std::move(stage))
 	{
 	}
 
@@ -65,7 +67,7 @@ public:
 		turn.await();
 		try {
 			awaitInputs();
-			SimulatedEngine::instance().execute(*code_, tiles_);
+			SimulatedEngine::instance().execute(*code_, tiles_, stage_.get());
 		} catch (const Error &error) {
 			failure = error;
 		} catch (const std::bad_alloc &) {
@@ -107,6 +109,7 @@ private:
 	/// By the time that anyone sees its end, the job holds no buffer.
 	void leave(int code)
 	{
+		stage_.reset();
 		for (const Use &use : std::exchange(uses_, {})) {
 			try {
 				use.record->leave(use.ticket, code);
@@ -118,6 +121,7 @@ private:
 
 	std::shared_ptr<const Code> code_;
 	std::vector<Fence> after_;
+	std::shared_ptr<const Stage> stage_;
 	std::vector<Use> uses_;
 	std::vector<std::span<std::byte>> tiles_;
 };
@@ -134,18 +138,20 @@ public:
 						code_->program.name(), *rule));
 	}
 
-	void run(std::span<const Tensor> tensors, const RunOptions &options) override
+	void run(std::span<const Tensor> tensors, const RunOptions &options,
+		 const std::shared_ptr<const Stage> &stage) override
 	{
-		const std::unique_ptr<Job> job = prepare(tensors, options);
+		const std::unique_ptr<Job> job = prepare(tensors, options, stage);
 
 		if (const std::optional<Error> failure = job->execute(*job->queue()))
 			throw Error(*failure);
 	}
 
-	Fence start(std::span<const Tensor> tensors, const RunOptions &options) override
+	Fence start(std::span<const Tensor> tensors, const RunOptions &options,
+		    const std::shared_ptr<const Stage> &stage) override
 	{
 		auto fence = makeHeir<SimulatedFence>();
-		std::unique_ptr<Job> job = prepare(tensors, options);
+		std::unique_ptr<Job> job = prepare(tensors, options, stage);
 		std::unique_ptr<SimulatedEngine::Turn> turn = job->queue();
 
 		try {
@@ -159,17 +165,17 @@ public:
 	}
 
 private:
-	std::unique_ptr<Job> prepare(std::span<const Tensor> tensors,
-				     const RunOptions &options) const
+	std::unique_ptr<Job> prepare(std::span<const Tensor> tensors, const RunOptions &options,
+				     const std::shared_ptr<const Stage> &stage) const
 	{
-		auto job = std::make_unique<Job>(code_, options.after);
+		auto job = std::make_unique<Job>(code_, options.after, stage);
 
 		job->bind(1, constants_.buffer, constants_.range,
 			  code_->written[1] ? Access::Write : Access::Read, !code_->written[1]);
 		for (const Tensor &tensor : tensors)
 			job->bind(tensor.tile().index, tensor.buffer(), rangeOf(tensor),
 				  code_->accessTo(tensor.tile()),
-				  tensor.tile().role == Role::Input);
+				  tensor.tile().role == Role::Input && !stage);
 		return job;
 	}
 

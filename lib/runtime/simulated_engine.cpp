@@ -5,11 +5,25 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 
 namespace ane
 {
+namespace
+{
+
+std::string_view describe(const std::optional<datapath::Overflow> &overflow)
+{
+	if (!overflow)
+		return {};
+	if (overflow->kind == datapath::Overflow::Kind::Sum)
+		return "a sum reaches 32768, which the engine takes for infinity";
+	return "finite values give a result beyond float16's range";
+}
+
+} // namespace
 
 SimulatedEngine::Turn::Turn()
 {
@@ -45,7 +59,8 @@ SimulatedEngine &SimulatedEngine::instance()
 	return *engine;
 }
 
-void SimulatedEngine::execute(const Code &code, std::span<const std::span<std::byte>> tiles)
+void SimulatedEngine::execute(const Code &code, std::span<const std::span<std::byte>> tiles,
+			      const Stage *stage)
 {
 	const auto begin = std::chrono::steady_clock::now();
 	auto account = [&](int error) {
@@ -57,8 +72,14 @@ void SimulatedEngine::execute(const Code &code, std::span<const std::span<std::b
 	};
 
 	try {
-		datapath::Engine(code.chain.generation())
-			.run(code.chain, code.program.name(), tiles);
+		datapath::Engine engine(code.chain.generation());
+
+		for (const Buffer &buffer : stage ? std::span(stage->stale) : std::span<Buffer>())
+			std::ranges::fill(buffer.uncheckedBytes(), datapath::dirt);
+		engine.run(code.chain, code.program.name(), tiles, [&](uint32_t task) {
+			if (stage)
+				stage->afterTask(task, describe(engine.overflow()));
+		});
 	} catch (const Error &error) {
 		account(error.code());
 		if (error.code() == EOPNOTSUPP)

@@ -37,7 +37,8 @@ public:
 	std::mutex &admission() { return queue_.admission; }
 
 	/// For the holder of the turn.
-	void execute(const Code &code, std::span<const std::span<std::byte>> tiles);
+	void execute(const Code &code, std::span<const std::span<std::byte>> tiles,
+		     const Stage *stage);
 
 	DeviceState state();
 

@@ -36,7 +36,7 @@ PUBLIC = {header: layer for layer, headers in {
     "lib/compiler": "cache compiler graph",
     "lib/reference": "reference",
     "lib/datapath": "engine",
-    "lib/runtime": "buffer datapath device fence network runtime",
+    "lib/runtime": "buffer datapath device fence loaded_model network runtime verify",
 }.items() for header in headers.split()}
 
 
