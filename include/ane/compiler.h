@@ -34,6 +34,8 @@ struct Verdict {
 	/// Its results follow from constants and shapes alone, and it costs nothing at run time.
 	bool folded = false;
 	uint64_t multiplyAdds = 0;
+	/// Those of its outputs whose shapes are known, even if it is refused.
+	std::vector<Graph::Value> results{};
 };
 
 /// One for each node. The outputs of a node that is refused count as further inputs, if their
