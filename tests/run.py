@@ -60,7 +60,8 @@ def prepare(files: Path, prefix: Path, tools: str = "", *flags: str) -> None:
 
 
 def on_host(scratch: Path, family: str, patterns: list[str]) -> int:
-    checkout.host_tests("anectl", "ane_shared", "ane_static", "ane_python", "ane_workloads")
+    checkout.host_tests("anectl", "ane_shared", "ane_compiler_shared", "ane_static", "ane_python",
+                        "ane_workloads")
     prefix = install(BUILD, scratch / "root")
     prepare(scratch / "files", prefix)
     return subprocess.call([sys.executable, "-B", TESTS / "tap.py", *EVERYWHERE, "test_host", "--",

@@ -32,7 +32,7 @@ std::string encodeManifest(const ModelParts &parts);
 /// All but the programs, whose number goes to @p programs. It does not call checkParts().
 ModelParts parseManifest(std::string_view text, size_t &programs);
 
-/// The same model, ending with the last task of a layer. Its runs must not be empty by then.
+/// The same model, ending with the last task of a layer. It has only the programs that it runs.
 ModelParts prefixOf(const ModelParts &parts, size_t layer);
 
 } // namespace ane

@@ -1,17 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-// The runtime as plain functions, for ane/_native.py and for nothing else. Each returns 0 or an
-// errno. ctypes releases the GIL around every call, and needs no build for each Python version.
-#include <ane/device.h>
+// The part of the bridge for devices, programs, buffers and fences.
+#include "bridge.h"
+
 #include <ane/reference.h>
 
-#include <cerrno>
-#include <memory>
-#include <variant>
+using namespace bridge;
 
 namespace
 {
-
-using Object = std::variant<ane::Device, ane::Program, ane::Network, ane::Buffer, ane::Fence>;
 
 // The structs below are repeated in _native.py.
 
@@ -48,44 +44,19 @@ struct BufferFacts {
 	uint64_t size, writable;
 };
 
-/// Holds the last message, or the last name that was made up on request.
-thread_local std::string text;
+ane::Tensor &tensorOf(Object *network, size_t index)
+{
+	return bridge::tensorOf(get<ane::Network>(*network), index);
+}
 
+/// A program's network and a loaded model are run alike.
 template <typename Work>
-int guarded(Work work) noexcept
+void withLoaded(Object *object, Work work)
 {
-	try {
-		work();
-		return 0;
-	} catch (const ane::Error &error) {
-		text = error.what();
-		return error.code();
-	} catch (const std::bad_alloc &) {
-		text = "out of memory";
-		return ENOMEM;
-	} catch (const std::exception &error) {
-		text = error.what();
-		return EIO;
-	}
-}
-
-template <typename Make>
-int create(Object **result, Make make) noexcept
-{
-	return guarded([&] { *result = std::make_unique<Object>(make()).release(); });
-}
-
-double seconds(std::chrono::duration<double> time)
-{
-	return time.count();
-}
-
-/// Python numbers a network's inputs and then its outputs.
-ane::Tensor &tensorOf(Object *object, size_t index)
-{
-	auto &network = get<ane::Network>(*object);
-	const size_t inputs = network.inputs().size();
-	return index < inputs ? network.input(index) : network.output(index - inputs);
+	if (auto *model = get_if<ane::LoadedModel>(object))
+		work(*model);
+	else
+		work(get<ane::Network>(*object));
 }
 
 } // namespace
@@ -261,8 +232,10 @@ int anepy_program_constants(Object *object, std::byte *into)
 int anepy_network_refuse(Object *object, const char *reason)
 {
 	return guarded([&] {
-		for (ane::Tensor &output : get<ane::Network>(*object).outputs())
-			output.markFailed({ EINVAL, reason });
+		withLoaded(object, [&](auto &network) {
+			for (auto &output : network.outputs())
+				output.markFailed({ EINVAL, reason });
+		});
 	});
 }
 
@@ -271,16 +244,17 @@ int anepy_network_run(Object *object, size_t milliseconds, Object **after, size_
 		      Object **result)
 {
 	return guarded([&] {
-		auto &network = get<ane::Network>(*object);
 		std::vector<ane::Fence> fences;
 		for (const Object *fence : std::span(after, count))
 			fences.push_back(get<ane::Fence>(*fence));
 
 		const ane::RunOptions options = { std::chrono::milliseconds(milliseconds), fences };
-		if (result)
-			*result = new Object(network.start(options));
-		else
-			network.run(options);
+		withLoaded(object, [&](auto &network) {
+			if (result)
+				*result = new Object(network.start(options));
+			else
+				network.run(options);
+		});
 	});
 }
 

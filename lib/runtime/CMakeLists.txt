@@ -29,6 +29,7 @@ ane_add_library(runtime USES program datapath SOURCES
 	simulated_memory.cpp
 	simulated_record.cpp
 	tensor.cpp
+	verify.cpp
 )
 # -I comes before every system folder, so that a system's own ane_accel.h is never the one found.
 target_include_directories(ane_runtime BEFORE PUBLIC ${PROJECT_SOURCE_DIR}/include/uapi)

@@ -24,7 +24,7 @@ MAY_USE = {
     "lib/runtime": ["lib/program", "lib/datapath", "include/uapi"],
     "lib/compiler": ["lib/program"],
     "lib/c": ["lib/runtime"],
-    "lib/python": ["lib/c", "lib/reference"],
+    "lib/python": ["lib/c", "lib/compiler", "lib/reference"],
     "model": ["lib/datapath"],
 }
 

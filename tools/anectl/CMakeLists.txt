@@ -15,6 +15,7 @@ target_link_libraries(anectl_frame PUBLIC ane_reference ane_runtime fmt::fmt
 add_executable(anectl
 	bench.cpp
 	commands.cpp
+	compile.cpp
 	convert.cpp
 	coredump.cpp
 	disassembly.cpp
@@ -22,11 +23,14 @@ add_executable(anectl
 	info.cpp
 	inspect.cpp
 	main.cpp
+	model_report.cpp
+	progress.cpp
 	run.cpp
 	tensor_files.cpp
+	verify.cpp
 )
 set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS ANE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(anectl PRIVATE anectl_frame)
+target_link_libraries(anectl PRIVATE anectl_frame ane_compiler)
 
 # The heavy work is the libraries'. Reports and options do not repay the optimiser's time.
 target_compile_options(anectl_frame PRIVATE -O1)

@@ -2,6 +2,7 @@
 #include "common.h"
 #include "json.h"
 #include "latencies.h"
+#include "progress.h"
 #include "tensor_files.h"
 
 #include <ane/reference.h>
@@ -98,8 +99,8 @@ class Bench final : public Command
 public:
 	void declare(Options &options) override
 	{
-		program_.declareOptional(options,
-					 "A .hwx or .anec file (default: a built-in addition)");
+		program_.declareOptional(
+			options, "An .anem, .hwx or .anec file (default: a built-in addition)");
 		options.list("-i,--input", "[NAME=]FILE", inputs_,
 			     "A .npy file for each input (default: zeros)");
 		options.number("-n,--runs", "N", runs_, 1, mostRuns,
@@ -116,7 +117,7 @@ public:
 	ExitStatus run() override
 	{
 		if (!inputs_.empty() && program_.path().empty())
-			throw MissingArgument("name the PROGRAM that the inputs are for");
+			throw MissingArgument("name the FILE that the inputs are for");
 		if (submit_ && timeout_ != 0)
 			throw UsageError(
 				"SUBMIT takes no deadline: leave out --submit or --timeout");
@@ -127,54 +128,86 @@ public:
 private:
 	Result measure() const
 	{
-		std::optional<ane::Program> program;
+		std::optional<std::variant<ane::Program, ane::Model>> compiled;
 		if (!program_.path().empty())
-			program = program_.read();
+			compiled = program_.readAny();
 		const ane::Device device = device_.open();
 		if (submit_ && !device.info().submit)
 			throw ane::Error(
 				EOPNOTSUPP,
 				fmt::format("the {} has no SUBMIT call: leave out --submit",
 					    toString(device.info())));
-		if (!program)
-			program = ane::reference::make(
-					  device.info().generation.value_or(ane::Generation::H13),
-					  "add")
-					  .program;
+		if (!compiled)
+			compiled = ane::reference::make(
+					   device.info().generation.value_or(ane::Generation::H13),
+					   "add")
+					   .program;
+		return std::visit([&](const auto &each) { return measure(device, each); },
+				  *compiled);
+	}
 
-		std::vector<ane::Array> inputs;
+	Result measure(const ane::Device &device, const ane::Model &model) const
+	{
+		if (submit_)
+			throw UsageError("SUBMIT can't run a model: leave out --submit");
+
+		std::vector<ane::DenseArray> inputs;
 		if (!inputs_.empty())
-			inputs = readInputs(*program, inputs_);
-		warnOfOverreach(*program);
+			inputs = readInputs(model, inputs_);
 
 		const Clock::time_point begin = Clock::now();
-		ane::Network network = device.load(*program, submit_ ? ane::Interface::Submit
-								     : ane::Interface::Run);
+		ane::LoadedModel network = device.load(model);
+		const Latencies::Time load = Clock::now() - begin;
+		for (size_t i = 0; i < inputs.size(); i++)
+			network.input(i).write(inputs[i].type, inputs[i].bytes);
+
+		return { model.name(), device.info(),    "RUN",
+			 load,         timeRun(network), timeRuns(network) };
+	}
+
+	Result measure(const ane::Device &device, const ane::Program &program) const
+	{
+		std::vector<ane::Array> inputs;
+		if (!inputs_.empty())
+			inputs = readInputs(program, inputs_);
+		warnOfOverreach(program);
+
+		const Clock::time_point begin = Clock::now();
+		ane::Network network = device.load(program, submit_ ? ane::Interface::Submit
+								    : ane::Interface::Run);
 		const Latencies::Time load = Clock::now() - begin;
 		for (size_t i = 0; i < inputs.size(); i++)
 			network.input(i).write(inputs[i]);
 
-		return { program->name(),  device.info(),    submit_ ? "SUBMIT" : "RUN", load,
-			 timeRun(network), timeRuns(network) };
+		return { program.name(), device.info(),    submit_ ? "SUBMIT" : "RUN",
+			 load,           timeRun(network), timeRuns(network) };
 	}
 
-	Latencies::Time timeRun(ane::Network &network) const
+	template <typename Loaded>
+	Latencies::Time timeRun(Loaded &network) const
 	{
 		const Clock::time_point begin = Clock::now();
 		network.run({ .timeout = std::chrono::milliseconds(timeout_) });
 		return Clock::now() - begin;
 	}
 
-	Latencies timeRuns(ane::Network &network) const
+	template <typename Loaded>
+	Latencies timeRuns(Loaded &network) const
 	{
 		const uint32_t wanted = runs_ != 0 ? runs_ : usualRuns;
 		const Clock::time_point end = Clock::now() + usualDuration;
 		std::vector<Latencies::Time> times;
+		ProgressLine line("Timing");
+		const auto progress = line.reporter();
 
 		times.reserve(wanted);
 		while (times.size() < wanted &&
-		       (runs_ != 0 || times.size() < fewestRuns || Clock::now() < end))
+		       (runs_ != 0 || times.size() < fewestRuns || Clock::now() < end)) {
+			if (progress && (runs_ != 0 || Clock::now() >= end))
+				progress(static_cast<double>(times.size()) /
+					 (runs_ != 0 ? runs_ : fewestRuns));
 			times.push_back(timeRun(network));
+		}
 		return Latencies(std::move(times));
 	}
 

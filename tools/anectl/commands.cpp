@@ -8,6 +8,7 @@ namespace anectl
 {
 
 std::unique_ptr<Command> makeBench();
+std::unique_ptr<Command> makeCompile();
 std::unique_ptr<Command> makeConvert();
 std::unique_ptr<Command> makeDisable();
 std::unique_ptr<Command> makeDoctor();
@@ -19,15 +20,19 @@ std::unique_ptr<Command> makeInfo();
 std::unique_ptr<Command> makeInspect();
 std::unique_ptr<Command> makeRun();
 std::unique_ptr<Command> makeSmoke();
+std::unique_ptr<Command> makeVerify();
 
 std::span<const CommandEntry> commands()
 {
 	static constexpr auto table = std::to_array<CommandEntry>({
-		{ "run", "Run a program on .npy files", makeRun },
+		{ "compile", "Compile an ONNX model", makeCompile },
+		{ "run", "Run a model or a program on .npy files", makeRun },
 		{ "smoke", "Run built-in programs and check their answers", makeSmoke },
-		{ "bench", "Measure a program's latency", makeBench },
+		{ "bench", "Measure the latency of a model or a program", makeBench },
 		{ "info", "Show the engine's chip, limits and state", makeInfo },
-		{ "inspect", "Show a program's tensors and tasks", makeInspect },
+		{ "inspect", "Show a model's layers, or a program's tasks", makeInspect },
+		{ "verify", "Find the first layer where the engine and the simulator differ",
+		  makeVerify },
 		{ "convert", "Write a program as an .anec file for old tools", makeConvert },
 		{ "dump", "Explain the dump that a failed job left", makeDump },
 		{ "enable", "Turn the engine on, now or at each boot", makeEnable },

@@ -43,9 +43,15 @@ void ProgramChoice::declare(Options &options)
 	declareTileShift(options);
 }
 
+void ProgramChoice::declareAny(Options &options)
+{
+	options.argument("FILE", path_, "An .anem model, or a .hwx or .anec program");
+	declareTileShift(options);
+}
+
 void ProgramChoice::declareOptional(Options &options, const char *help)
 {
-	options.optionalArgument("PROGRAM", path_, help);
+	options.optionalArgument("FILE", path_, help);
 	declareTileShift(options);
 }
 
@@ -59,6 +65,11 @@ void ProgramChoice::declareTileShift(Options &options)
 ane::Program ProgramChoice::read() const
 {
 	return ane::Program::read(path_, { tileShift_ });
+}
+
+std::variant<ane::Program, ane::Model> ProgramChoice::readAny() const
+{
+	return ane::readCompiled(path_, { tileShift_ });
 }
 
 void warn(std::string_view message)

@@ -26,10 +26,13 @@ class ProgramChoice
 {
 public:
 	void declare(Options &options);
+	/// For a command that takes a model too.
+	void declareAny(Options &options);
 	void declareOptional(Options &options, const char *help);
 
 	const std::string &path() const { return path_; }
 	ane::Program read() const;
+	std::variant<ane::Program, ane::Model> readAny() const;
 
 private:
 	void declareTileShift(Options &options);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "common.h"
 #include "disassembly.h"
+#include "model_report.h"
 
 #include <ane/text.h>
 
@@ -120,7 +121,7 @@ class Inspect final : public Command
 public:
 	void declare(Options &options) override
 	{
-		program_.declare(options);
+		program_.declareAny(options);
 		options.flag("-d,--disassemble", disassemble_,
 			     "Also show every register of every task");
 		options.json(json_);
@@ -128,16 +129,42 @@ public:
 
 	ExitStatus run() override
 	{
-		const ane::Program program = program_.read();
+		const auto show = [this](const auto &compiled) {
+			if (json_)
+				report(compiled).print();
+			else
+				printReport(compiled);
+		};
 
-		if (json_)
-			report(program).print();
-		else
-			printReport(program);
+		std::visit(show, program_.readAny());
 		return Success;
 	}
 
 private:
+	Json report(const ane::Model &model) const
+	{
+		Json programs = Json::array();
+
+		for (const ane::Program &program : model.programs())
+			programs.push(report(program));
+		return std::move(anectl::toJson(model, program_.path())
+					 .set("programs", std::move(programs)));
+	}
+
+	void printReport(const ane::Model &model) const
+	{
+		anectl::printReport(model);
+		std::fflush(stdout);
+		for (const ane::Program &program : model.programs()) {
+			if (disassemble_) {
+				fmt::print("\n");
+				printReport(program);
+			} else {
+				warnOfOverreach(program);
+			}
+		}
+	}
+
 	Json report(const ane::Program &program) const
 	{
 		const ane::Chain chain(program);

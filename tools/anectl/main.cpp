@@ -164,7 +164,7 @@ private:
 		commands_.emplace_back(app, entry.make()).second->declare(options);
 	}
 
-	CLI::App app_{ "Run and examine programs for the Apple Neural Engine", "anectl" };
+	CLI::App app_{ "Compile, run and examine networks for the Apple Neural Engine", "anectl" };
 	std::vector<std::pair<CLI::App *, std::unique_ptr<Command>>> commands_;
 };
 

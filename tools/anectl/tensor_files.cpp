@@ -15,9 +15,30 @@ namespace anectl
 namespace
 {
 
+struct Named {
+	std::string name;
+	std::string shape;
+};
+
+std::vector<Named> namesOf(const std::vector<ane::Tile> &tiles)
+{
+	std::vector<Named> all;
+	for (const ane::Tile &tile : tiles)
+		all.push_back({ tile.name, toString(tile.layout.shape) });
+	return all;
+}
+
+std::vector<Named> namesOf(const std::vector<ane::ModelTensor> &tensors)
+{
+	std::vector<Named> all;
+	for (const ane::ModelTensor &tensor : tensors)
+		all.push_back({ tensor.name, ane::toString(tensor.dims) });
+	return all;
+}
+
 struct Side {
-	const ane::Program &program;
-	const std::vector<ane::Tile> &tensors;
+	std::string owner;
+	std::vector<Named> tensors;
 	const char *noun;
 	const char *option;
 	/// What "-" stands for.
@@ -26,12 +47,10 @@ struct Side {
 	std::string list() const
 	{
 		std::string text;
-		for (const ane::Tile &tensor : tensors)
+		for (const Named &tensor : tensors)
 			text += fmt::format("{}'{}' ({})", text.empty() ? ": " : ", ",
-					    ane::printable(tensor.name),
-					    toString(tensor.layout.shape));
-		return fmt::format("{} has {}{}", program.name(), counted(tensors.size(), noun),
-				   text);
+					    ane::printable(tensor.name), tensor.shape);
+		return fmt::format("{} has {}{}", owner, counted(tensors.size(), noun), text);
 	}
 
 	/// A name may hold '=' too, so the longest one that fits wins.
@@ -115,6 +134,36 @@ void checkFile(const std::string &path, const ane::Layout &layout, const ane::Ar
 	}
 }
 
+template <typename Compiled>
+std::vector<std::string> matchInputs(const Compiled &compiled,
+				     const std::vector<std::string> &arguments)
+{
+	return match({ compiled.name(), namesOf(compiled.inputs()), "input", "-i", "/dev/stdin" },
+		     arguments);
+}
+
+template <typename Compiled>
+std::vector<std::string> matchOutputs(const Compiled &compiled,
+				      const std::vector<std::string> &arguments)
+{
+	std::vector<std::string> paths = match(
+		{ compiled.name(), namesOf(compiled.outputs()), "output", "-o", "/dev/stdout" },
+		arguments);
+
+	for (size_t i = 0; i < paths.size(); i++)
+		for (size_t j = 0; j < i; j++)
+			if (sameFile(paths[i], paths[j]))
+				throw UsageError(fmt::format(
+					"two outputs would go to {}: give each a file of its own",
+					paths[i]));
+	return paths;
+}
+
+ane::Error aboutInput(const std::string &name, const ane::Error &error)
+{
+	return { error.code(), fmt::format("input '{}': {}", ane::printable(name), error.what()) };
+}
+
 } // namespace
 
 bool sameFile(const std::string &first, const std::string &second)
@@ -131,8 +180,7 @@ bool sameFile(const std::string &first, const std::string &second)
 std::vector<ane::Array> readInputs(const ane::Program &program,
 				   const std::vector<std::string> &arguments, ane::Values values)
 {
-	const std::vector<std::string> paths =
-		match({ program, program.inputs(), "input", "-i", "/dev/stdin" }, arguments);
+	const std::vector<std::string> paths = matchInputs(program, arguments);
 	std::vector<ane::Array> arrays;
 
 	for (size_t i = 0; i < paths.size(); i++) {
@@ -142,9 +190,24 @@ std::vector<ane::Array> readInputs(const ane::Program &program,
 			if (values == ane::Values::Checked)
 				checkFile(paths[i], tensor.layout, arrays.back());
 		} catch (const ane::Error &error) {
-			throw ane::Error(error.code(),
-					 fmt::format("input '{}': {}", ane::printable(tensor.name),
-						     error.what()));
+			throw aboutInput(tensor.name, error);
+		}
+	}
+	return arrays;
+}
+
+std::vector<ane::DenseArray> readInputs(const ane::Model &model,
+					const std::vector<std::string> &arguments)
+{
+	const std::vector<std::string> paths = matchInputs(model, arguments);
+	std::vector<ane::DenseArray> arrays;
+
+	for (size_t i = 0; i < paths.size(); i++) {
+		const ane::ModelTensor &tensor = model.inputs()[i];
+		try {
+			arrays.push_back(ane::readDenseNpy(paths[i], tensor.dims));
+		} catch (const ane::Error &error) {
+			throw aboutInput(tensor.name, error);
 		}
 	}
 	return arrays;
@@ -153,16 +216,13 @@ std::vector<ane::Array> readInputs(const ane::Program &program,
 std::vector<std::string> outputPaths(const ane::Program &program,
 				     const std::vector<std::string> &arguments)
 {
-	std::vector<std::string> paths =
-		match({ program, program.outputs(), "output", "-o", "/dev/stdout" }, arguments);
+	return matchOutputs(program, arguments);
+}
 
-	for (size_t i = 0; i < paths.size(); i++)
-		for (size_t j = 0; j < i; j++)
-			if (sameFile(paths[i], paths[j]))
-				throw UsageError(fmt::format(
-					"two outputs would go to {}: give each a file of its own",
-					paths[i]));
-	return paths;
+std::vector<std::string> outputPaths(const ane::Model &model,
+				     const std::vector<std::string> &arguments)
+{
+	return matchOutputs(model, arguments);
 }
 
 } // namespace anectl

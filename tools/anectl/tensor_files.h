@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-// Matching the files of -i and -o to a program's tensors.
+// Matching the files of -i and -o to the tensors of a program or a model.
 #pragma once
 
-#include <ane/program.h>
+#include <ane/model.h>
 
 namespace anectl
 {
@@ -11,9 +11,14 @@ namespace anectl
 std::vector<ane::Array> readInputs(const ane::Program &program,
 				   const std::vector<std::string> &arguments,
 				   ane::Values values = ane::Values::Checked);
+/// The values are as the files have them, and are not checked.
+std::vector<ane::DenseArray> readInputs(const ane::Model &model,
+					const std::vector<std::string> &arguments);
 
 /// A path for each output, no two of them the same file.
 std::vector<std::string> outputPaths(const ane::Program &program,
+				     const std::vector<std::string> &arguments);
+std::vector<std::string> outputPaths(const ane::Model &model,
 				     const std::vector<std::string> &arguments);
 
 /// Whether writing to one path would replace the regular file at the other.

@@ -1,16 +1,21 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
-"""Run compiled networks on the Apple Neural Engine.
+"""Compile networks for the Apple Neural Engine, and run them.
 
     import ane
 
-    with ane.Device.open().load("add.hwx") as network:
-        total, = network(a, b)
+    with ane.Device.open().load(ane.compile("resnet.onnx")) as network:
+        logits, = network(image)
 
 Device.simulate() computes on the CPU instead, on any machine.
 """
 
+from ._compare import Comparison, LayerError, compare
+from ._compiler import compile
 from ._device import Device, DeviceInfo, DeviceState, Limits
-from ._legacy import Model, model
+from ._graph import Graph
+from ._legacy import model
+from ._loaded_model import LoadedModel, LoadedTensor
+from ._model import Form, Layer, Model, ModelTensor, Work
 from ._native import Error, version
 from ._network import Network, Tensor
 from ._program import Generation, Named, Program, TensorInfo
@@ -20,18 +25,29 @@ __version__ = version()
 
 __all__ = [
     "Buffer",
+    "Comparison",
     "Device",
     "DeviceInfo",
     "DeviceState",
     "Error",
     "Fence",
+    "Form",
     "Generation",
+    "Graph",
+    "Layer",
+    "LayerError",
     "Limits",
+    "LoadedModel",
+    "LoadedTensor",
     "Model",
+    "ModelTensor",
     "Named",
     "Network",
     "Program",
     "Tensor",
     "TensorInfo",
+    "Work",
+    "compare",
+    "compile",
     "model",
 ]

@@ -5,12 +5,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import dropwhile
-from typing import Any
+from typing import Any, Union
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from ._model import ModelTensor
 from ._program import TensorInfo
+
+Described = Union[TensorInfo, ModelTensor]
 
 # The least magnitude that rounds to infinity in float16.
 _OVERFLOW = 65520.0
@@ -22,11 +25,10 @@ def _significant(shape: tuple[int, ...]) -> list[int]:
     return list(dropwhile(lambda size: size == 1, shape))
 
 
-def _fits(shape: tuple[int, ...], tensor: TensorInfo) -> bool:
+def _fits(shape: tuple[int, ...], tensor: Described) -> bool:
     given, wanted = _significant(shape), _significant(tensor.shape)
-    # A vector of 64 can only mean one thing to a 1x64x1x1 tensor. Four dimensions mean what they
-    # say.
-    if len(shape) < 4:
+    # A vector of 64 can only mean one thing to a 1x64x1x1 tensor. The full rank means what it says.
+    if len(shape) < len(tensor.shape):
         given += [1] * (len(wanted) - len(given))
     return given == wanted
 
@@ -54,7 +56,7 @@ def _first(marks: NDArray[np.bool_]) -> tuple[int, ...]:
     return tuple(map(int, np.unravel_index(marks.argmax(), marks.shape)))
 
 
-def _check_whole(array: NDArray[Any], dtype: DTypeLike, tensor: TensorInfo) -> None:
+def _check_whole(array: NDArray[Any], dtype: DTypeLike, tensor: Described) -> None:
     limits = np.iinfo(np.dtype(dtype).name)
     wide = array.astype(np.promote_types(array.dtype, np.float64))
     marks = ~((wide >= limits.min) & (wide <= limits.max) & (wide == np.floor(wide)))
@@ -74,8 +76,8 @@ def _integers(values: ArrayLike, array: NDArray[Any]) -> NDArray[np.int64]:
     return integers
 
 
-def _check(array: NDArray[Any], tensor: TensorInfo) -> None:
-    marks = _refused(array)
+def _check(array: NDArray[Any], tensor: Described) -> None:
+    marks = _refused(array) if array.size else None
     if marks is None or not marks.any():
         return
     index = _first(marks)
@@ -90,7 +92,7 @@ def _check(array: NDArray[Any], tensor: TensorInfo) -> None:
     raise ValueError(f"tensor {tensor.name!r}: the value at {index} is {problem}")
 
 
-def dense(values: ArrayLike, tensor: TensorInfo) -> NDArray[Any]:
+def dense(values: ArrayLike, tensor: Described) -> NDArray[Any]:
     """The values as native float16 or float32, in C order. Only floats are ever rounded."""
     array = np.asarray(values)
     if array.dtype.kind not in "fiub":
@@ -98,7 +100,7 @@ def dense(values: ArrayLike, tensor: TensorInfo) -> NDArray[Any]:
     if not _fits(array.shape, tensor):
         raise ValueError(f"tensor {tensor.name!r} has shape {tensor.shape}, but the array has "
                          f"{array.shape}: reshape or transpose it")
-    if tensor.dtype != "float16":
+    if tensor.dtype in ("int8", "uint8"):
         _check_whole(array, tensor.dtype, tensor)
     else:
         _check(array, tensor)
@@ -111,12 +113,15 @@ def dense(values: ArrayLike, tensor: TensorInfo) -> NDArray[Any]:
         return np.require(array, kind, ["C_CONTIGUOUS", "ALIGNED"])
 
 
-def snapshot(values: ArrayLike, tensor: TensorInfo) -> NDArray[Any]:
-    """A copy for dense() to take later. A list is judged now, while its integers can be told."""
-    return np.array(dense(values, tensor) if isinstance(values, Sequence) else values)
+def dense_or_bytes(values: ArrayLike, tensor: ModelTensor) -> NDArray[Any]:
+    """The same, but a model's runtime also takes the bytes of a tensor that holds bytes."""
+    if (isinstance(values, np.ndarray) and values.dtype.name == tensor.dtype
+            and values.itemsize == 1 and _fits(values.shape, tensor)):
+        return np.ascontiguousarray(values)
+    return dense(values, tensor)
 
 
-def cast(array: NDArray[Any], dtype: DTypeLike, tensor: TensorInfo) -> NDArray[Any]:
+def cast(array: NDArray[Any], dtype: DTypeLike, tensor: Described) -> NDArray[Any]:
     """What was read from a tensor, as `dtype`. An integer type must hold every value."""
     if np.dtype(dtype).kind in "iu":
         _check_whole(array, dtype, tensor)

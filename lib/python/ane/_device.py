@@ -3,10 +3,13 @@
 
 from __future__ import annotations
 
-from ctypes import byref
+from ctypes import byref, c_int
 from dataclasses import dataclass, fields
+from typing import Any, overload
 
 from . import _native
+from ._loaded_model import LoadedModel
+from ._model import Model
 from ._native import Handle, Path, Resource, call, string, text, whole
 from ._network import Network
 from ._program import Generation, Program
@@ -100,18 +103,37 @@ class Device(Resource):
                            facts.jobs, facts.timeouts, facts.faults, facts.recoveries,
                            facts.pinned_size, facts.busy)
 
-    def load(self, program: Program | Path, *, constants: Buffer | None = None,
-             offset: int = 0) -> Network:
-        """Load a program, or a .hwx or .anec file.
+    @overload
+    def load(self, program: Model) -> LoadedModel:
+        ...
 
-        To share weights or change them between runs, give a buffer that holds them from `offset`,
-        in the form of Program.read_constants().
+    @overload
+    def load(self, program: Program, *, constants: Buffer | None = None,
+             offset: int = 0) -> Network:
+        ...
+
+    @overload
+    def load(self, program: Path, *, constants: Buffer | None = None, offset: int = 0) -> Any:
+        ...
+
+    def load(self, program: Model | Program | Path, *, constants: Buffer | None = None,
+             offset: int = 0) -> LoadedModel | Network:
+        """Load a model or a program, or an .anem, .hwx or .anec file.
+
+        To share a program's weights or change them between runs, give a buffer that holds them
+        from `offset`, in the form of Program.read_constants().
         """
         if not isinstance(constants, Buffer) and (constants is not None or offset):
             raise TypeError("constants= takes a Buffer, and offset= is a place in it: fill one "
                             "from device.allocate() with program.read_constants()")
-        if not isinstance(program, Program):
-            program = Program.read(program)
+        if not isinstance(program, (Model, Program)):
+            is_model = c_int()
+            compiled = Handle("compiled_read", string(program), byref(is_model))
+            program = Model(compiled) if is_model else Program(compiled)
+        if isinstance(program, Model):
+            if constants is not None:
+                raise TypeError("constants= is for programs: a model keeps its own weights")
+            return LoadedModel(Handle("model_load", self._handle, program._handle), program)
         handle = Handle("device_load", self._handle, program._handle,
                         constants and constants._handle, whole(offset, "offset"))
         return Network(handle, program, constants)

@@ -10,18 +10,18 @@ from numpy.typing import NDArray
 
 from ._device import Device
 from ._native import Path
-from ._program import TensorInfo
+from ._program import Program, TensorInfo
 
 
 def _nchw(tensors: Iterable[TensorInfo]) -> tuple[tuple[int, ...], ...]:
     return tuple(tensor.shape + tensor.strides[1:3] for tensor in tensors)
 
 
-class Model:
+class model:
     """A .hwx or .anec file on an engine. `lib_path` is ignored: the package has its own library."""
 
     def __init__(self, path: Path, dev_id: int = 0, lib_path: Path | None = None) -> None:
-        self._network = Device.open(dev_id).load(path)
+        self._network = Device.open(dev_id).load(Program.read(path))
         self.path = path
         #: For each tensor: N, C, H and W, then the plane and row strides in bytes.
         self.src_nchw = _nchw(self._network.program.inputs)
@@ -44,11 +44,8 @@ class Model:
     def close(self) -> None:
         self._network.close()
 
-    def __enter__(self) -> Model:
+    def __enter__(self) -> model:
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
-
-
-model = Model

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
-"""The functions of bridge.cpp, and the ownership of what they return."""
+"""The functions of bridge*.cpp, and the ownership of what they return."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ import ctypes
 import operator
 import os
 import weakref
-from ctypes import c_char_p, c_double, c_int, c_size_t, c_uint64, c_void_p
+from collections.abc import Callable
+from ctypes import POINTER, c_char_p, c_double, c_int, c_int64, c_size_t, c_uint64, c_void_p
 from typing import Any, TypeVar, Union
 
 Path = Union[str, bytes, "os.PathLike[str]", "os.PathLike[bytes]"]
@@ -55,13 +56,39 @@ class BufferFacts(ctypes.Structure):
     _fields_ = _fields(c_void_p, "address") + _fields(c_uint64, "size writable")
 
 
+class WorkFacts(ctypes.Structure):
+    _fields_ = (_fields(c_uint64, "tasks waits multiply_adds padded_multiply_adds bytes values "
+                                  "least_multiply_adds least_bytes silicon apple inferred")
+                + _fields(c_double, "fast slow"))
+
+
+class ModelFacts(ctypes.Structure):
+    _fields_ = (_fields(c_char_p, "name compiler")
+                + _fields(c_uint64, "generation inputs outputs layers jobs programs scratch_size")
+                + _fields(WorkFacts, "work"))
+
+
+class PortFacts(ctypes.Structure):
+    _fields_ = (_fields(c_char_p, "name") + _fields(POINTER(c_int64), "dims")
+                + _fields(c_uint64, "rank type"))
+
+
+class LayerFacts(ctypes.Structure):
+    _fields_ = (_fields(c_char_p, "kind result") + _fields(POINTER(c_int64), "dims")
+                + _fields(c_uint64, "rank nodes forms") + _fields(WorkFacts, "work"))
+
+
+class PartFacts(ctypes.Structure):
+    _fields_ = _fields(c_char_p, "name") + _fields(c_uint64, "evidence tasks")
+
+
 def _load() -> ctypes.CDLL:
     path = os.path.join(os.path.dirname(os.path.abspath(__file__)), "libane_python.so")
     try:
         library = ctypes.CDLL(path)
     except OSError as error:
         raise ImportError(f"{error}: install ane with pip or 'make install', on a system that has "
-                          "libdrm and fmt") from error
+                          "libdrm, libzip, Highway and fmt") from error
 
     # p is a pointer, n a size, i an int and s a string.
     kinds = {"p": c_void_p, "n": c_size_t, "i": c_int, "s": c_char_p}
@@ -97,6 +124,27 @@ def _load() -> ctypes.CDLL:
         "fence_wait": "pnp",
         "fence_done": "pp",
         "fence_export": "pp",
+        "default_target": "p",
+        "options_create": "np",
+        "options_shape": "pspn",
+        "options_plain": "ps",
+        "compile_file": "sppp",
+        "compile_bytes": "snsppp",
+        "compiled_read": "spp",
+        "model_read": "sp",
+        "model_parse": "snp",
+        "model_write": "ps",
+        "model_facts": "pp",
+        "model_tensor": "pnp",
+        "model_layer": "pnp",
+        "model_layer_part": "pnnp",
+        "model_trace": "ppp",
+        "model_load": "ppp",
+        "arrays_create": "p",
+        "arrays_add": "pnpn",
+        "port_write": "pnnpn",
+        "port_read": "pnnpn",
+        "port_share": "pnpn",
     }.items():
         getattr(library, f"anepy_{name}").argtypes = [kinds[kind] for kind in signature]
     library.anepy_release.restype = None
@@ -157,6 +205,37 @@ class Handle:
         raise TypeError("ane's objects can't be pickled or deeply copied: share a buffer or a "
                         "fence by its descriptor, and load a network in each process or before "
                         "fork()")
+
+
+class Callback:
+    """A function for the bridge to call back. What it raises stops the call, and comes out of it.
+
+    It gets the share of the work that is done, and the address and the number of some halves.
+    """
+
+    _TYPE = ctypes.CFUNCTYPE(None, c_double, c_void_p, c_size_t, POINTER(c_int))
+
+    def __init__(self, function: Callable[[float, int | None, int], object] | None) -> None:
+        self._function = function
+        self._raised: list[BaseException] = []
+
+    def __enter__(self) -> object:
+        function, raised = self._function, self._raised
+        if function is None:
+            return None
+
+        def guarded(done: float, address: int | None, size: int, returned: Any) -> None:
+            try:
+                function(done, address, size)
+                returned[0] = 1
+            except BaseException as error:
+                raised.append(error)
+
+        return self._TYPE(guarded)
+
+    def __exit__(self, *exception: object) -> None:
+        if self._raised:
+            raise self._raised.pop() from None
 
 
 Self = TypeVar("Self", bound="Resource")
