@@ -174,6 +174,8 @@ struct Neural {
 	bool relu = false;
 	std::optional<Streams> streams{};
 	Half scale{ halfOne };
+	/// For all channels, unless Streams::biased.
+	Half bias{};
 	/// H14: every engine takes 2^ocgSize channels, even in a short last round.
 	bool wholeRounds = false;
 	/// H14: a hint to power management, which Apple's compiler gives around products of

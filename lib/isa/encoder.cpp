@@ -168,6 +168,7 @@ void describeUnit(Task &task, const Neural &neural)
 	task.set(OpMode, neural.mode).set(UnitKernel, neural.mode == ModeBypass).set(MacBit20, 1);
 	task.set(Nonlinear, neural.relu ? ActivationRelu : ActivationNone);
 	task.set(BinaryPoint, halfBinaryPoint).set(PostScale, neural.scale.bits);
+	setUnlessZero(task, AccBias, neural.bias.bits);
 	setUnlessZero(task, CommonBit29, neural.wholeRounds);
 	if (neural.unicast)
 		task.set(Unicast, 1).set(UnicastCin, neural.unicast);

@@ -140,6 +140,7 @@ std::vector<uint32_t> Task::encode() const
 				  words_.begin() + records::headerWords(generation_, words_));
 	std::bitset<wordCount> wanted = written_;
 
+	out.reserve(wordCount);
 	if (h13) {
 		// Newer compilers leave out the streams' offsets and sizes, and nothing else.
 		std::bitset<wordCount> streams;

@@ -123,7 +123,11 @@ void appendTile(const Target &target, const step::Attention &step, const Block &
 	turn.liveFrom = areas.keys.offset;
 	turn.live = endOf(areas.keys);
 	turn.closes = false;
-	waitFor(turn, { facts.staging, facts.staging });
+	// With few keys and wide heads, areas overlap that are apart in Apple's tile.
+	const bool keysOverlap =
+		facts.planarWeavesQueries && 2 * scores.c * pe(q.shape.w) > areas.keys.offset;
+	const WaitFor keysWaitFor = keysOverlap ? planarSource | planarResult : nothing;
+	waitFor(turn, { facts.staging | keysWaitFor, facts.staging | keysWaitFor });
 
 	Order order = facts.scores;
 	for (const Range round : rounds) {
@@ -149,6 +153,7 @@ void appendTile(const Target &target, const step::Attention &step, const Block &
 	std::ranges::move(softmax, std::back_inserter(tasks));
 
 	const Area values = staged(0, v.shape.c, line(v.shape.w));
+	const bool ringsOverlap = endOf(values) + scores.c * ne(v.shape.w) > endOf(areas.scores);
 	for (const Range round : rounds) {
 		Description &product = tasks.emplace_back(
 			probabilities.multiply({ 0, 1 }, round, v.shape.w, true));
@@ -157,11 +162,13 @@ void appendTile(const Target &target, const step::Attention &step, const Block &
 		product.source.stays = facts.valuesStay;
 		product.result = inMemory(channels(y, round), ring(endOf(values)));
 		product.neural().scale = Half::from(1 / step.gain.toFloat());
-		waitFor(product, { facts.staging | planarSource, facts.staging });
+		waitFor(product, { facts.staging | planarSource,
+				   facts.staging | (ringsOverlap ? planarResult : nothing) });
 	}
 	shareSource(std::span(tasks).last(rounds.size()));
 
-	const bool seen = std::min(q.shape.w, v.shape.w) >= seenHead && q.shape.w <= workUnitPixels;
+	const bool seen = std::min(q.shape.w, v.shape.w) >= seenHead &&
+			  q.shape.w <= workUnitPixels && !keysOverlap && !ringsOverlap;
 	target.emit("attention tile", seen ? Evidence::Apple : Evidence::Inferred,
 		    std::move(tasks));
 }
@@ -226,10 +233,8 @@ bool fits(const step::Attention &step)
 	    head > widestHead || step.v.shape.w > workUnitPixels)
 		return false;
 
-	// The keys do not wait for the weaving of the queries, so they must lie beyond it.
 	const TileAreas areas(tileQueries, { 1, keys, 1, head });
-	return 2 * tileQueries * pe(head) <= areas.keys.offset &&
-	       endOf(areas.keys) + keys * ne(head) <= l2Bytes;
+	return endOf(areas.keys) + keys * ne(head) <= l2Bytes;
 }
 
 } // namespace ane::compiler

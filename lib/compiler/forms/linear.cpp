@@ -80,7 +80,7 @@ void addSpill(const Target &target, Description &turn, Description &firstSlice)
 }
 
 void appendLinear(const Target &target, const Block &x, const Block &y, const Finish &finish,
-		  std::span<const Slice> slices, std::span<const isa::Streams> streams)
+		  Half bias, std::span<const Slice> slices, std::span<const isa::Streams> streams)
 {
 	using enum Evidence;
 	const bool plain = !streams[0].biased && !streams[0].tabled && !finish.relu &&
@@ -98,6 +98,7 @@ void appendLinear(const Target &target, const Block &x, const Block &y, const Fi
 		task.neural().transposed = true;
 		task.neural().relu = finish.relu;
 		task.neural().scale = finish.scale;
+		task.neural().bias = bias;
 		task.live = last ? 0 : tasks[0].live;
 		task.closes = last;
 		tasks.push_back(std::move(task));
@@ -137,9 +138,12 @@ void turnThroughL2(const Target &target, const Block &x, const Block &y)
 
 void append(const Target &target, const step::Linear &step)
 {
+	const std::vector<Half> &biases = step.kernel.biases;
+	const bool oneBias = target.asApple && !biases.empty() &&
+			     std::equal(biases.begin() + 1, biases.end(), biases.begin());
 	const Packing packing{ .outputs = step.y.shape.w,
 			       .inputs = step.x.shape.w,
-			       .biased = !step.kernel.biases.empty(),
+			       .biased = !biases.empty() && !oneBias,
 			       .tabled = step.finish.table.has_value() };
 
 	if (packing.inputs > mostLinearInputs || packing.outputs % linearOutputUnit)
@@ -165,6 +169,7 @@ void append(const Target &target, const step::Linear &step)
 			for (const Range some : cut(slices.size(), mostFormTasks - 1))
 				appendLinear(target, channels(blocks[0], block),
 					     channels(blocks[1], block), step.finish,
+					     oneBias ? biases[0] : Half{},
 					     std::span(slices).subspan(some.first, some.count),
 					     std::span(streams).subspan(some.first, some.count));
 }

@@ -78,7 +78,8 @@ struct Target {
 	std::vector<Form> &forms;
 	/// Takes the choices of Apple's compiler where ours are better proven or keep sizes apart
 	/// from values, so that the words can be compared: its slices and their order, no zeros in
-	/// sparse streams, and all queries in one attention tile.
+	/// sparse streams, no stream for a linear's bias if all are equal, and all queries in one
+	/// attention tile.
 	bool asApple = false;
 };
 
