@@ -38,3 +38,4 @@ ane_add_library(compiler USES program SOURCES
 set_source_files_properties(place/kernels.cpp weights.cpp PROPERTIES COMPILE_OPTIONS -O3)
 target_include_directories(ane_compiler PRIVATE .)
 add_subdirectory(front)
+add_subdirectory(forms/tests)
