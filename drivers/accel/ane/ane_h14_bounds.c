@@ -44,7 +44,8 @@ static u64 ane_h14_span(struct ane_h14_bounds *bounds, unsigned int reg, u32 cou
 }
 
 /* The task touches @size bytes from the address in the two registers at @port. */
-static void ane_h14_touch(struct ane_h14_bounds *bounds, unsigned int port, u64 size)
+static __always_inline void
+ane_h14_touch(struct ane_h14_bounds *bounds, unsigned int port, u64 size)
 {
 	const struct ane_h14_task *task = bounds->task;
 	u64 offset = (u64)task->regs[port + PORT_HIGH] << 32 | task->regs[port + PORT_LOW];
@@ -68,8 +69,9 @@ static void ane_h14_touch(struct ane_h14_bounds *bounds, unsigned int port, u64 
 }
 
 /* A woven tensor holds @weave channels side by side in each plane. */
-static void ane_h14_touch_tensor(struct ane_h14_bounds *bounds, unsigned int port,
-				 struct ane_h14_shape shape, u32 weave, u32 row_size)
+static __always_inline void
+ane_h14_touch_tensor(struct ane_h14_bounds *bounds, unsigned int port, struct ane_h14_shape shape,
+		     u32 weave, u32 row_size)
 {
 	u64 size = ane_h14_span(bounds, port + PORT_GROUP, shape.groups) +
 		   ane_h14_span(bounds, port + PORT_PLANE, DIV_ROUND_UP(shape.channels, weave)) +
@@ -100,10 +102,11 @@ static bool ane_h14_reads_bytes(const struct ane_h14_task *task)
 	       FIELD_GET(L2_DMA_WEAVE, route) == 1 && !(route & L2_DMA_HALVES);
 }
 
-static void ane_h14_bound_source(struct ane_h14_bounds *bounds, bool second)
+static __always_inline void ane_h14_bound_source(struct ane_h14_bounds *bounds, bool second)
 {
 	const struct ane_h14_task *task = bounds->task;
-	struct ane_h14_shape shape = ane_h14_source_shape(task, second);
+	struct ane_h14_shape shape = ane_h14_shape(task->regs, task->regs[REG_IN_CHANNELS],
+						   task->regs[REG_IN_SIZE]);
 	u32 rearranged = second ? ROUTING_REPEAT2 | ROUTING_TURN2 : ROUTING_REPEAT1 | ROUTING_TURN1;
 	u32 elements = task->regs[REG_ELEMENTS];
 	u32 weave = ane_h14_weave(second ? FIELD_GET(ELEMENTS_SOURCE2, elements) :
@@ -164,7 +167,7 @@ static void ane_h14_bound_result(struct ane_h14_bounds *bounds)
 				     ALIGN(weave * shape.width * HALF_SIZE, DMA_LINE));
 }
 
-static void ane_h14_bound_stream(struct ane_h14_bounds *bounds, unsigned int core)
+static noinline void ane_h14_bound_stream(struct ane_h14_bounds *bounds, unsigned int core)
 {
 	const u32 *regs = bounds->task->regs;
 	u32 per_round = BIT(FIELD_GET(KIND_CORES_ORDER, regs[REG_KIND]) + regs[REG_LANES]);

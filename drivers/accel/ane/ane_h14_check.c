@@ -102,15 +102,15 @@ static const char *ane_h14_check_records(struct ane_chain *chain, const u32 *wor
 	return at == count ? NULL : "ends inside its header or a record";
 }
 
-static const char *ane_h14_check_body(struct ane_chain *chain, const u32 *words, u32 count)
+static const char *ane_h14_check_body(struct ane_chain *chain, struct ane_h14_task *task,
+				      const u32 *words, u32 count)
 {
 	bool extra = (words[TASK_FLAGS] & TASK_FLAGS_EXTRA_WORD) == TASK_FLAGS_EXTRA_WORD;
 	const u32 *record = words + TASK_HEADER_WORDS + extra;
-	struct ane_h14_task task __uninitialized;
 	const char *unknown, *fault;
 
-	ane_h14_task_reset(&task);
-	unknown = ane_h14_task_apply(&task, chain, &record, words + count);
+	ane_h14_task_reset(task);
+	unknown = ane_h14_task_apply(task, chain, &record, words + count);
 	fault = ane_h14_check_records(chain, words, record - words, count);
 	if (fault)
 		return fault;
@@ -118,12 +118,13 @@ static const char *ane_h14_check_body(struct ane_chain *chain, const u32 *words,
 	if (unknown)
 		ane_h14_note_unbounded(chain, unknown);
 	else
-		ane_h14_check_bounds(chain, &task, words);
+		ane_h14_check_bounds(chain, task, words);
 
 	return NULL;
 }
 
-static const char *ane_h14_check_task(struct ane_chain *chain, u32 at, u32 *end)
+static const char *ane_h14_check_task(struct ane_chain *chain, struct ane_h14_task *task, u32 at,
+				      u32 *end)
 {
 	u32 total = chain->size / sizeof(u32);
 	const u32 *words;
@@ -146,12 +147,13 @@ static const char *ane_h14_check_task(struct ane_chain *chain, u32 at, u32 *end)
 		return "asks for the wrong events for its place";
 
 	*end = at + count;
-	return ane_h14_check_body(chain, words, count);
+	return ane_h14_check_body(chain, task, words, count);
 }
 
 /* Also zeroes the stream's prefix, as every run on silicon has. */
 const char *ane_h14_check(struct ane_chain *chain)
 {
+	struct ane_h14_task task __uninitialized;
 	u32 end = STREAM_PREFIX_WORDS;
 
 	chain->used = 0;
@@ -169,7 +171,7 @@ const char *ane_h14_check(struct ane_chain *chain)
 		const char *fault;
 
 		chain->bad_task = i;
-		fault = ane_h14_check_task(chain, ALIGN(end, TASK_ALIGN_WORDS), &end);
+		fault = ane_h14_check_task(chain, &task, ALIGN(end, TASK_ALIGN_WORDS), &end);
 		if (fault)
 			return fault;
 	}

@@ -6,6 +6,7 @@
  */
 
 #include <linux/align.h>
+#include <linux/minmax.h>
 
 #include "ane_h14_hangs.h"
 
@@ -23,6 +24,32 @@ static bool ane_h14_shapes_agree(const struct ane_h14_task *task)
 		return false;
 
 	return same_size || ane_h14_has_weights(task);
+}
+
+static struct ane_h14_shape ane_h14_source_shape(const struct ane_h14_task *task, bool second)
+{
+	const u32 *regs = task->regs;
+	struct ane_h14_shape shape = ane_h14_shape(regs, regs[REG_IN_CHANNELS], regs[REG_IN_SIZE]);
+	u32 routing = regs[REG_ROUTING];
+	u32 repeat = second ? FIELD_GET(ROUTING_REPEAT2, routing) :
+			      FIELD_GET(ROUTING_REPEAT1, routing);
+
+	if (repeat & REPEAT_CHANNELS)
+		shape.channels = 1;
+	if (repeat & REPEAT_HEIGHT)
+		shape.height = 1;
+	if (repeat & REPEAT_WIDTH)
+		shape.width = 1;
+
+	/* An offset and a gain for each channel */
+	if (second && ane_h14_type(task) == TYPE_GAIN) {
+		shape.height = 2;
+		shape.width = 1;
+	}
+	if (routing & (second ? ROUTING_TURN2 : ROUTING_TURN1))
+		swap(shape.channels, shape.width);
+
+	return shape;
 }
 
 static bool ane_h14_area_fits(const u32 *area, struct ane_h14_shape shape, u32 element_size)

@@ -7,19 +7,19 @@
 
 #include <linux/bitops.h>
 #include <linux/limits.h>
-#include <linux/minmax.h>
 #include <linux/unroll.h>
 
 #include "ane_h14_task.h"
 
 const struct ane_h14_block ane_h14_blocks[BLOCK_COUNT] = {
-	[BLOCK(0x0000)] = { 0x0000, COMMON_REG(0x0000), L2_REG(0x500) },
-	[BLOCK(0x0500)] = { 0x0500, L2_REG(0x500), PLANAR_REG(0x900) },
-	[BLOCK(0x0900)] = { 0x0900, PLANAR_REG(0x900), NEURAL_REG(0xd00) },
-	[BLOCK(0x0d00)] = { 0x0d00, NEURAL_REG(0xd00), SOURCE_REG(0x1100) },
-	[BLOCK(0x1100)] = { 0x1100, SOURCE_REG(0x1100), DEST_REG(0x1500) },
-	[BLOCK(0x1500)] = { 0x1500, DEST_REG(0x1500), KERNEL_REG(0x1900) },
-	[BLOCK(0x1900)] = { 0x1900, KERNEL_REG(0x1900), REG_COUNT },
+	[BLOCK(0x0000)] = { COMMON_REG(0x0000), L2_REG(0x500) },
+	[BLOCK(0x0500)] = { L2_REG(0x500), PLANAR_REG(0x900) },
+	[BLOCK(0x0900)] = { PLANAR_REG(0x900), NEURAL_REG(0xd00) },
+	[BLOCK(0x0d00)] = { NEURAL_REG(0xd00), SOURCE_REG(0x1100) },
+	[BLOCK(0x1100)] = { SOURCE_REG(0x1100), DEST_REG(0x1500) },
+	[BLOCK(0x1500)] = { DEST_REG(0x1500), KERNEL_REG(0x1900) },
+	[BLOCK(0x1900)] = { KERNEL_REG(0x1900), REG_COUNT },
+	[BLOCK(0x1a00)] = { KERNEL_REG(0x1a00), REG_COUNT },
 };
 
 /*
@@ -28,22 +28,20 @@ const struct ane_h14_block ane_h14_blocks[BLOCK_COUNT] = {
  * never leaves out an address or a stride that matters, so theirs are unknown, and
  * the bounds look at &ane_h14_task.origins before they trust one.
  */
-static const struct ane_h14_task ane_h14_reset_state = {
-	.regs = {
-		[REG_IN_SIZE] = 256 << 16 | 256,
-		[REG_OUT_SIZE] = 256 << 16 | 256,
-		[REG_IN_DEPTH] = 1,
-		[REG_OUT_DEPTH] = 1,
-		[REG_ELEMENTS] = ELEMENT_HALF << 4 | ELEMENT_HALF << 2 | ELEMENT_HALF,
-		[REG_IN_CHANNELS] = 16,
-		[REG_OUT_CHANNELS] = 16,
-		[REG_LANES] = 3,
-		[REG_WINDOW] = WINDOW_POINT,
-		[REG_GROUPS] = 1 << 16 | 1,
-		[REG_KIND] = SOURCES_PLAIN,
-		[REG_WEIGHTS] = 8 << 4 | ELEMENT_HALF,
-		[REG_STREAM_SIZE(0) ... REG_STREAM_SIZE(CORE_COUNT - 1)] = DMA_LINE,
-	},
+static const u32 ane_h14_reset_values[REG_COUNT] = {
+	[REG_IN_SIZE] = 256 << 16 | 256,
+	[REG_OUT_SIZE] = 256 << 16 | 256,
+	[REG_IN_DEPTH] = 1,
+	[REG_OUT_DEPTH] = 1,
+	[REG_ELEMENTS] = ELEMENT_HALF << 4 | ELEMENT_HALF << 2 | ELEMENT_HALF,
+	[REG_IN_CHANNELS] = 16,
+	[REG_OUT_CHANNELS] = 16,
+	[REG_LANES] = 3,
+	[REG_WINDOW] = WINDOW_POINT,
+	[REG_GROUPS] = 1 << 16 | 1,
+	[REG_KIND] = SOURCES_PLAIN,
+	[REG_WEIGHTS] = 8 << 4 | ELEMENT_HALF,
+	[REG_STREAM_SIZE(0) ... REG_STREAM_SIZE(CORE_COUNT - 1)] = DMA_LINE,
 };
 
 #define KNOWN_READ_HINTS	0xee0
@@ -117,6 +115,16 @@ static const u32 ane_h14_known_bits[REG_COUNT] = {
 	[REG_TABLE_SIZE] = TABLE_SIZE | DMA_LINE,
 };
 
+/* How many registers from each on make an address, to which a record may add a tile's base */
+static const u8 ane_h14_address_words[REG_COUNT] = {
+	[REG_SOURCE1] = 2,
+	[REG_SOURCE2] = 2,
+	[REG_DEST] = 2,
+	[REG_STREAMS] = 2,
+	[REG_TABLE] = 2,
+	[REG_TABLE_TWIN] = 1,
+};
+
 static const u32 ane_h14_known_header_bits[TASK_HEADER_WORDS] = {
 	[TASK_ID] = TASK_ID_NUMBER | TASK_ID_WORDS,
 	[TASK_COST] = U32_MAX,
@@ -128,78 +136,86 @@ static const u32 ane_h14_known_header_bits[TASK_HEADER_WORDS] = {
 
 void ane_h14_task_reset(struct ane_h14_task *task)
 {
-	*task = ane_h14_reset_state;
+	/* Unrolled, the stores merge, and cost much less than the memset() of an assignment. */
+	unrolled_count(REG_COUNT)
+	for (int i = 0; i < REG_COUNT; i++)
+		task->regs[i] = ane_h14_reset_values[i];
+
+	unrolled_count(REG_COUNT)
+	for (int i = 0; i < REG_COUNT; i++)
+		task->origins[i] = ORIGIN_RESET;
 }
 
-/* Returns the index of the first of @count registers, or -1 unless one block has them all. */
-static int ane_h14_find_registers(u32 address, u32 count)
+/* Whether one block has all @count registers from that with @number. If so, gives its index. */
+static __always_inline bool ane_h14_find_registers(size_t number, size_t count, size_t *reg)
 {
 	const struct ane_h14_block *block;
-	u32 reg;
 
-	if (BLOCK(address) >= BLOCK_COUNT)
-		return -1;
-
-	/* An address before the block gives an index far past its end. */
-	block = &ane_h14_blocks[BLOCK(address)];
-	reg = block->first + (u32)(address - block->address) / sizeof(u32);
-
-	return reg + count <= block->end ? reg : -1;
-}
-
-static bool ane_h14_takes_address(int reg, u32 count)
-{
-	switch (reg) {
-	case REG_SOURCE1:
-	case REG_SOURCE2:
-	case REG_DEST:
-	case REG_STREAMS:
-	case REG_TABLE:
-		return count <= 2;
-	case REG_TABLE_TWIN:
-		return count == 1;
-	default:
+	if (number / BLOCK_WORDS >= BLOCK_COUNT)
 		return false;
-	}
+
+	block = &ane_h14_blocks[number / BLOCK_WORDS];
+	*reg = block->first + number % BLOCK_WORDS;
+
+	return *reg + count <= block->end;
 }
 
 /* Whether an address record for these registers can only lead to reads. */
 bool ane_h14_is_read_address(u32 address, u32 count)
 {
-	int reg = ane_h14_find_registers(address, count);
+	size_t reg;
 
-	return reg != REG_DEST && ane_h14_takes_address(reg, count);
+	return ane_h14_find_registers(address / sizeof(u32), count, &reg) && reg != REG_DEST &&
+	       count <= ane_h14_address_words[reg];
 }
 
 static const char ane_h14_cut_short[] = "ends inside a record";
 static const char ane_h14_unknown_register[] = "writes a register whose effect is unknown";
 static const char ane_h14_unknown_bit[] = "sets a bit whose effect is unknown";
 
-static bool ane_h14_set_register(struct ane_h14_task *task, size_t reg, u32 value, u8 origin)
+static bool ane_h14_has_more_bits(unsigned long mask, size_t count)
 {
-	task->regs[reg] = value;
-	task->origins[reg] = origin;
+	while (mask && count--)
+		mask &= mask - 1;
 
-	return !(value & ~ane_h14_known_bits[reg]);
+	return mask;
 }
 
-/* A record whose head has a mask of registers. Moves @at past it, if it is understood. */
+/*
+ * A record whose head has a mask of registers. Moves @at past it, if it is understood.
+ * The loops here and in the next function are half of the cost of loading a program.
+ */
 static const char *ane_h14_apply_scatter(struct ane_h14_task *task, const u32 **at, const u32 *end)
 {
 	const u32 *word = *at;
 	u32 head = *word++;
-	u32 chosen = FIELD_GET(RECORD_MASK, head) << 1 | 1;
-	u32 span = fls(chosen);
-	int first = ane_h14_find_registers(FIELD_GET(RECORD_REGISTER, head) * sizeof(u32), span);
+	unsigned long chosen = FIELD_GET(RECORD_MASK, head) << 1 | 1;
+	unsigned long span = __fls(chosen) + 1;
+	const u32 *known;
+	size_t first;
+	u8 *origins;
+	u32 *regs;
 
-	if (first < 0)
+	if (!ane_h14_find_registers(FIELD_GET(RECORD_REGISTER, head), span, &first))
 		return ane_h14_unknown_register;
+	if (unlikely(word + span > end) && ane_h14_has_more_bits(chosen, end - word))
+		return ane_h14_cut_short;
 
-	for (size_t reg = first; chosen; chosen &= chosen - 1) {
-		if (word == end)
-			return ane_h14_cut_short;
-		if (!ane_h14_set_register(task, reg + __ffs(chosen), *word++, ORIGIN_NO_TILE))
+	known = ane_h14_known_bits + first;
+	origins = task->origins + first;
+	regs = task->regs + first;
+
+	for (size_t i = 0;; i = __ffs(chosen)) {
+		u32 value = *word++;
+
+		if (unlikely(value & ~known[i]))
 			return ane_h14_unknown_bit;
+
+		regs[i] = value;
+		origins[i] = ORIGIN_NO_TILE;
+		chosen &= chosen - 1;
+		if (!chosen)
+			break;
 	}
 
 	*at = word;
@@ -212,31 +228,38 @@ static const char *ane_h14_apply_run(struct ane_h14_task *task, struct ane_chain
 {
 	const u32 *word = *at;
 	u32 head = *word++;
-	u32 count = FIELD_GET(RECORD_EXTRA_VALUES, head) + 1;
-	int first = ane_h14_find_registers(FIELD_GET(RECORD_REGISTER, head) * sizeof(u32), count);
+	size_t count = FIELD_GET(RECORD_EXTRA_VALUES, head) + 1;
 	u32 extras = head & ~(RECORD_REGISTER | RECORD_EXTRA_VALUES);
-	u8 origin = ORIGIN_NO_TILE;
+	const u32 *next = word + count;
+	u32 origin = ORIGIN_NO_TILE;
+	size_t reg;
 
 	if (extras && (extras & ~RECORD_TILE) != RECORD_ADDRESS)
 		return "has a record of an unknown kind";
-	if (first < 0)
+	if (!ane_h14_find_registers(FIELD_GET(RECORD_REGISTER, head), count, &reg))
 		return ane_h14_unknown_register;
-	if (count > end - word)
+	if (next > end)
 		return ane_h14_cut_short;
 
 	if (extras) {
 		origin = FIELD_GET(RECORD_TILE, head);
-		if (!origin || origin >= ANE_CHAIN_TILES || !ane_h14_takes_address(first, count))
+		if (!origin || origin >= ANE_CHAIN_TILES || count > ane_h14_address_words[reg])
 			return "adds a tile's base to a register that is no address";
 
 		chain->used |= BIT(origin);
-		if (first == REG_DEST)
+		if (reg == REG_DEST)
 			chain->written |= BIT(origin);
 	}
 
-	for (size_t reg = first; reg < first + count; reg++)
-		if (!ane_h14_set_register(task, reg, *word++, origin))
+	do {
+		u32 value = *word++;
+
+		if (unlikely(value & ~ane_h14_known_bits[reg]))
 			return ane_h14_unknown_bit;
+
+		task->regs[reg] = value;
+		task->origins[reg++] = origin;
+	} while (word != next);
 
 	*at = word;
 	return NULL;
@@ -374,59 +397,4 @@ const char *ane_h14_task_vet(const struct ane_h14_task *task, const u32 *header)
 		return "has a window whose effect is unknown";
 
 	return NULL;
-}
-
-static struct ane_h14_shape ane_h14_shape(const u32 *regs, u32 channels, u32 size)
-{
-	return (struct ane_h14_shape){
-		.groups = FIELD_GET(GROUPS_COUNT, regs[REG_GROUPS]),
-		.channels = channels,
-		.height = FIELD_GET(SIZE_HEIGHT, size),
-		.width = FIELD_GET(SIZE_WIDTH, size),
-	};
-}
-
-struct ane_h14_shape ane_h14_source_shape(const struct ane_h14_task *task, bool second)
-{
-	const u32 *regs = task->regs;
-	struct ane_h14_shape shape = ane_h14_shape(regs, regs[REG_IN_CHANNELS], regs[REG_IN_SIZE]);
-	u32 routing = regs[REG_ROUTING];
-	u32 repeat = second ? FIELD_GET(ROUTING_REPEAT2, routing) :
-			      FIELD_GET(ROUTING_REPEAT1, routing);
-
-	if (repeat & REPEAT_CHANNELS)
-		shape.channels = 1;
-	if (repeat & REPEAT_HEIGHT)
-		shape.height = 1;
-	if (repeat & REPEAT_WIDTH)
-		shape.width = 1;
-
-	/* An offset and a gain for each channel */
-	if (second && ane_h14_type(task) == TYPE_GAIN) {
-		shape.height = 2;
-		shape.width = 1;
-	}
-	if (routing & (second ? ROUTING_TURN2 : ROUTING_TURN1))
-		swap(shape.channels, shape.width);
-
-	return shape;
-}
-
-struct ane_h14_shape ane_h14_result_shape(const struct ane_h14_task *task)
-{
-	const u32 *regs = task->regs;
-	struct ane_h14_shape shape = ane_h14_shape(regs, regs[REG_OUT_CHANNELS],
-						   regs[REG_OUT_SIZE]);
-
-	/* The register gives the size before upsampling, and before a reduction. */
-	shape.height *= FIELD_GET(WINDOW_UPSAMPLE_Y, regs[REG_WINDOW]);
-	shape.width *= FIELD_GET(WINDOW_UPSAMPLE_X, regs[REG_WINDOW]);
-	if (ane_h14_reduces(task)) {
-		shape.height = 1;
-		shape.width = 1;
-	}
-	if (regs[REG_KIND] & KIND_TURN || regs[REG_ROUTING] & ROUTING_TURN_RESULT)
-		swap(shape.channels, shape.width);
-
-	return shape;
 }

@@ -6,6 +6,7 @@
 
 #include <linux/bitfield.h>
 #include <linux/bits.h>
+#include <linux/minmax.h>
 #include <linux/types.h>
 
 #include "ane_chain.h"
@@ -245,19 +246,18 @@ enum ane_h14_type {
 };
 
 /**
- * struct ane_h14_block - Registers at consecutive addresses
- * @address: That of the first.
- * @first: Its index.
- * @end: The index after the last.
+ * struct ane_h14_block - Registers at consecutive addresses, from the start of a page
+ * @first: The index of the first.
+ * @end: The index after the last, which may be in the next page.
  */
 struct ane_h14_block {
-	u16 address;
 	u8 first;
 	u8 end;
 };
 
-#define BLOCK(address)		((address) / 0x400)
-#define BLOCK_COUNT		7
+#define BLOCK(address)		((address) / ANE_REGISTER_PAGE)
+#define BLOCK_COUNT		(BLOCK(0x1a00) + 1)
+#define BLOCK_WORDS		(ANE_REGISTER_PAGE / 4)
 
 extern const struct ane_h14_block ane_h14_blocks[BLOCK_COUNT];
 
@@ -272,7 +272,7 @@ extern const struct ane_h14_block ane_h14_blocks[BLOCK_COUNT];
  */
 struct ane_h14_task {
 	u32 regs[REG_COUNT];
-	u8 origins[REG_COUNT];
+	u8 origins[REG_COUNT] __aligned(sizeof(u64));
 };
 
 /**
@@ -312,13 +312,40 @@ static inline bool ane_h14_has_weights(const struct ane_h14_task *task)
 	       !(task->regs[REG_MAC] & (MAC_MODE | MAC_NO_WEIGHTS));
 }
 
+static inline struct ane_h14_shape ane_h14_shape(const u32 *regs, u32 channels, u32 size)
+{
+	return (struct ane_h14_shape){
+		.groups = FIELD_GET(GROUPS_COUNT, regs[REG_GROUPS]),
+		.channels = channels,
+		.height = FIELD_GET(SIZE_HEIGHT, size),
+		.width = FIELD_GET(SIZE_WIDTH, size),
+	};
+}
+
+static __always_inline struct ane_h14_shape ane_h14_result_shape(const struct ane_h14_task *task)
+{
+	const u32 *regs = task->regs;
+	struct ane_h14_shape shape = ane_h14_shape(regs, regs[REG_OUT_CHANNELS],
+						   regs[REG_OUT_SIZE]);
+
+	/* The register gives the size before upsampling, and before a reduction. */
+	shape.height *= FIELD_GET(WINDOW_UPSAMPLE_Y, regs[REG_WINDOW]);
+	shape.width *= FIELD_GET(WINDOW_UPSAMPLE_X, regs[REG_WINDOW]);
+	if (ane_h14_reduces(task)) {
+		shape.height = 1;
+		shape.width = 1;
+	}
+	if (regs[REG_KIND] & KIND_TURN || regs[REG_ROUTING] & ROUTING_TURN_RESULT)
+		swap(shape.channels, shape.width);
+
+	return shape;
+}
+
 /* ane_h14_task.c */
 void ane_h14_task_reset(struct ane_h14_task *task);
 bool ane_h14_is_read_address(u32 address, u32 count);
 const char *ane_h14_task_apply(struct ane_h14_task *task, struct ane_chain *chain, const u32 **at,
 			       const u32 *end);
 const char *ane_h14_task_vet(const struct ane_h14_task *task, const u32 *header);
-struct ane_h14_shape ane_h14_source_shape(const struct ane_h14_task *task, bool second);
-struct ane_h14_shape ane_h14_result_shape(const struct ane_h14_task *task);
 
 #endif

@@ -7,6 +7,7 @@
  */
 
 #include <linux/align.h>
+#include <linux/array_size.h>
 #include <linux/build_bug.h>
 
 #include "ane_h14_task.h"
@@ -162,9 +163,9 @@ static void ane_h14_wipe_l2(struct ane_h14_task *task, u32 number, u32 offset)
 static u32 *ane_h14_encode(const struct ane_h14_task *task, u32 *at, bool addresses)
 {
 	/* That of Apple's compiler */
-	static const u16 order[BLOCK_COUNT] = { 0x1900, 0, 0x1100, 0x500, 0x900, 0xd00, 0x1500 };
+	static const u16 order[] = { 0x1900, 0, 0x1100, 0x500, 0x900, 0xd00, 0x1500 };
 
-	for (unsigned int i = 0; i < BLOCK_COUNT; i++) {
+	for (unsigned int i = 0; i < ARRAY_SIZE(order); i++) {
 		const struct ane_h14_block *block = &ane_h14_blocks[BLOCK(order[i])];
 		u8 previous = ORIGIN_RESET;
 		u32 *head = NULL;
@@ -182,7 +183,7 @@ static u32 *ane_h14_encode(const struct ane_h14_task *task, u32 *at, bool addres
 				*head += FIELD_PREP(RECORD_EXTRA_VALUES, 1);
 			} else {
 				head = at++;
-				*head = block->address / sizeof(u32) + reg - block->first;
+				*head = order[i] / sizeof(u32) + reg - block->first;
 				if (addresses)
 					*head |= RECORD_ADDRESS | FIELD_PREP(RECORD_TILE, origin);
 			}

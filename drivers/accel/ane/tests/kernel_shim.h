@@ -34,6 +34,10 @@ typedef uint64_t u64;
 #define ALIGN shim_align
 #define hweight32 __builtin_popcount
 #define __ffs __builtin_ctzl
+#define __fls(word) (63 - __builtin_clzl(word))
+#define unlikely(condition) (condition)
+#define noinline
+#define __aligned(bytes) __attribute__((aligned(bytes)))
 #define unrolled_count(count)
 #define __uninitialized
 
