@@ -7,6 +7,7 @@
  */
 
 #include <linux/cpufreq.h>
+#include <linux/preempt.h>
 #include <linux/sched/cpufreq.h>
 
 #include "rig.h"
@@ -59,6 +60,10 @@ static struct cpufreq_driver rig_cpufreq = {
 static void rig_governor_update(struct update_util_data *hook, u64 time, unsigned int flags)
 {
 	struct rig_cluster *cluster = container_of(hook, struct rig_cluster, hook);
+
+	/* The load balancer visits an idle CPU only by chance, which a driver can't count on. */
+	if (in_serving_softirq() && !in_hardirq())
+		return;
 
 	if (READ_ONCE(cluster->limits_changed) && xchg(&cluster->limits_changed, false))
 		cpufreq_driver_fast_switch(cluster->policy, READ_ONCE(cluster->policy->min));

@@ -151,7 +151,7 @@ private:
 	cpu_set_t before_{};
 };
 
-/// The surest with isolcpus=1, where nothing else ever prompts that CPU's governor.
+/// This proves the most if all else is kept off that CPU, so that nothing prompts its governor.
 TEST_F(CpuFrequency, OfAnIdleClusterFollowsTheRequest)
 {
 	const std::string policy = "/sys/devices/system/cpu/cpufreq/policy1/";
