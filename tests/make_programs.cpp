@@ -83,7 +83,10 @@ void writeFamily(Generation generation, const std::string &folder)
 	change("two_outputs", addProduct);
 	change("odd_names", giveOddNames);
 	change("output_last", putOutputLast);
-	change("pooling", [](ProgramParts &parts) { parts.chain.patch(0, Field::TaskType, 1); });
+	change("unknown_type",
+	       [](ProgramParts &parts) { parts.chain.patch(0, Field::TaskType, 7); });
+	change("breaks_rule",
+	       [](ProgramParts &parts) { parts.chain.patch(0, Field::SourceRoute, 1); });
 	change("zero_task",
 	       [](ProgramParts &parts) { std::ranges::fill(parts.chain.words(0), 0); });
 	if (generation == Generation::H14) {

@@ -60,7 +60,8 @@ class Inspect(Case):
         self.assertEqual((report["generation"], report["warnings"]), (FAMILY, []))
 
     def test_it_works_on_what_the_datapath_cannot_run(self) -> None:
-        self.assertSays(self.anectl("inspect", "-d", program("pooling")), SHAPE_TEXT, "TaskType=1")
+        self.assertSays(self.anectl("inspect", "-d", program("unknown_type")), SHAPE_TEXT,
+                        "TaskType=7")
 
     def test_it_warns_of_a_task_that_reaches_past_its_buffer(self) -> None:
         self.assertSays(self.execute(ANECTL, "inspect", program("overrunning")).stderr,

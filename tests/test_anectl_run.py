@@ -57,7 +57,8 @@ class Refusals(Case):
         self.assertSays(self.run_refusal(program("add")), "b.npy", SHAPE_TEXT, "(2, 3, 5)")
 
     def test_a_feature_that_the_datapath_lacks(self) -> None:
-        self.assertSays(self.run_refusal(program("pooling"), "--sim"), "task 0", "TaskType")
+        self.assertSays(self.run_refusal(program("unknown_type"), "--sim"), "task 0", "TaskType")
+        self.assertSays(self.run_refusal(program("breaks_rule"), "--sim"), "task 0", "rule R7")
 
     def test_an_overrun(self) -> None:
         self.assertSays(self.run_refusal(program("overrunning")), "task 0 reaches past its buffer",

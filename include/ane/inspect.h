@@ -75,6 +75,19 @@ struct Overreach {
 /// are not understood may reach elsewhere.
 ANE_EXPORT std::vector<Overreach> checkExtents(const Program &program);
 
+/// A task that does what has hung a real engine or spoiled its results.
+struct BrokenRule {
+	uint32_t task = 0;
+	/// Such as "R5". The manual's page on the datapath lists them.
+	std::string rule;
+	/// Such as "task 0 breaks rule R5: PatchWidth is 4: ...".
+	std::string message;
+};
+
+/// All but the rules on sizes of tiles, which are checkExtents()'s. The simulated device refuses
+/// these tasks, and an engine does not.
+ANE_EXPORT std::vector<BrokenRule> findBrokenRules(const Program &program);
+
 /// What can be said for sure about the memory that a program touches.
 struct Reach {
 	/// Overruns that running the program would cause. None rests on a feature that is not

@@ -19,7 +19,7 @@ target_link_libraries(ane_datapath PRIVATE PkgConfig::libhwy)
 target_include_directories(ane_datapath PRIVATE .)
 # A fused multiply-add would make arm64 round differently from other hosts.
 target_compile_options(ane_datapath PRIVATE -ffp-contract=off)
-set_source_files_properties(kernels.cpp PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(kernels.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
 
 add_subdirectory(tests)
 ane_add_fuzzer(fuzz_task SOURCES fuzz/task.cpp LIBRARIES ane_datapath SEEDS ${ANE_FUZZ_SEEDS}/task)

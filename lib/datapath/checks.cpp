@@ -10,6 +10,7 @@ namespace
 {
 
 using geometry::readsWeights;
+using geometry::sumsChannels;
 using isa::describe;
 
 bool isH13(const Task &task)
@@ -25,10 +26,10 @@ void require(const Task &task, Field field, uint32_t value, std::string_view oth
 }
 
 /// For registers in which no bit is a mere hint.
-void requireNamedBits(const Task &task, Field neighbour, uint32_t harmless = 0)
+void requireNamedBits(const Task &task, Field neighbour)
 {
 	const Place &place = placeOf(task.generation(), neighbour);
-	const uint32_t rest = task.wordOf(neighbour) & ~namedBits(task.generation(), place.index) & ~harmless;
+	const uint32_t rest = task.wordOf(neighbour) & ~namedBits(task.generation(), place.index);
 
 	if (rest)
 		throw Stop(Status::Unsupported,
@@ -151,8 +152,8 @@ void checkPool(const Task &task)
 	constexpr std::string_view what = "in a pool, anything but a plain maximum";
 
 	require(task, Reduce, ReduceMaximum, what);
-	for (const Field field : { PeOp, Cond, Finish, Negate1, Negate2, Bias, FinalBias, Broadcast1,
-				   TransposeSrc1, TransposePlanar, Transpose })
+	for (const Field field : { PeOp, Cond, Finish, Negate1, Negate2, Bias, FinalBias,
+				   Broadcast1, TransposeSrc1, TransposePlanar, Transpose })
 		require(task, field, 0, what);
 	for (const Field field : { Scale, PreScale })
 		require(task, field, halfOne, what);
@@ -263,11 +264,9 @@ void checkConvolution(const Task &task)
 
 void checkNeural(const Task &task)
 {
-	// Apple's bilinear upsampling sets it.
-	constexpr uint32_t bit18 = 1 << 18;
 	const bool maximum = task.get(OpMode) == modeMaximum && task.get(UnitKernel);
 
-	requireNamedBits(task, OpMode, bit18);
+	requireNamedBits(task, OpMode);
 	if (task.get(OpMode) != ModeBypass && !maximum)
 		require(task, OpMode, ModeConvolve, "that mode");
 	if (task.get(Nonlinear) > ActivationTable)
@@ -331,12 +330,6 @@ void refuse(const Task &task, Field field, std::string_view what, unsigned lane)
 {
 	throw Stop(Status::Unsupported,
 		   fmt::format("{}: {} is not modelled", describe(task, field, lane), what));
-}
-
-bool sumsChannels(const Task &task)
-{
-	return task.get(OpMode) == ModeConvolve && task.get(UnitKernel) && !task.get(Unicast) &&
-	       task.get(Cout) == 1;
 }
 
 void checkSizes(const Task &task)

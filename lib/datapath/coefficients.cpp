@@ -39,7 +39,11 @@ public:
 		bytes_ = buffer.data();
 	}
 
-	void align() { position_ = roundUp(position_, lineSize); }
+	void align()
+	{
+		spare_ = roundUp(position_ + spare_, lineSize) - roundUp(position_, lineSize);
+		position_ = roundUp(position_, lineSize);
+	}
 
 	const std::byte *take(size_t size)
 	{
@@ -54,7 +58,7 @@ public:
 
 	void finish() const
 	{
-		if (size_ > roundUp(position_ + spare_, lineSize))
+		if (size_ > position_ + spare_)
 			broken("the DMA brings more than the engine takes");
 	}
 
@@ -127,8 +131,7 @@ private:
 /// A stride cuts the kernel into phases of equal size, with zeros below it and to its right.
 Unpacker::Unpacker(const Task &task, Bus &bus, Tables &tables, Coefficients &out)
 	: task_(task), bus_(bus), tables_(tables), out_(out), sharing_(task),
-	  channels_(task.get(Cout)),
-	  phases_(size_t{ task.get(Ox) } * task.get(Oy))
+	  channels_(task.get(Cout)), phases_(size_t{ task.get(Ox) } * task.get(Oy))
 {
 	const size_t height = task.get(Kh);
 	const size_t width = task.get(Kw);
@@ -272,7 +275,8 @@ void Unpacker::readStream(unsigned engine)
 		copyHalves<paletteEntries>(palette_.data(), stream.take(lineSize));
 	for (size_t group = 0; weights && group < task_.get(Groups); group++) {
 		for (uint32_t round = 0; round < sharing_.rounds(); round++)
-			if (const geometry::Share share = sharing_.share(round, engine); share.count)
+			if (const geometry::Share share = sharing_.share(round, engine);
+			    share.count)
 				readRound(stream, group, share, share.count * phases_);
 		stream.align();
 	}
@@ -340,9 +344,9 @@ void fetchCoefficients(const Task &task, Bus &bus, Tables &tables, Coefficients 
 	out.weights.reshape({ 0, 0, 0, 0 });
 	if (usesTable && !geometry::tableLeadsStreams(task))
 		fetchSharedTable(task, bus, tables, out);
-	if (geometry::readsWeights(task) || sumsChannels(task))
+	if (geometry::readsWeights(task) || geometry::sumsChannels(task))
 		makeRoomForWeights(task, out);
-	if (sumsChannels(task))
+	if (geometry::sumsChannels(task))
 		std::ranges::fill(out.weights.values(), Half{ halfOne });
 	if (!geometry::readsWeights(task) && !geometry::tableLeadsStreams(task))
 		return;

@@ -68,7 +68,8 @@ void Engine::State::fetch(Port port, uint32_t route, Bus &bus, Tensor &tensor)
 
 	if (route == RouteChain) {
 		if (!std::exchange(chainIsFresh, false) || chain.shape() != shape)
-			hang(task, port == Port::Source1 ? Src1Type : Src2Type, "the task before chained no result of that shape");
+			hang(task, port == Port::Source1 ? Src1Type : Src2Type,
+			     "the task before chained no result of that shape");
 		std::swap(chain, tensor);
 		return;
 	}
@@ -109,7 +110,8 @@ void Engine::State::noteOverflow(bool saturated)
 		overflow = { tasksDone, Overflow::Kind::Sum };
 	else if (!finite(result.values()) && finite(first.values()) &&
 		 (!geometry::hasSecondSource(task) || finite(second.values())) &&
-		 (!neural || (finite(coefficients.weights.values()) && finite(coefficients.biases))))
+		 (!neural ||
+		  (finite(coefficients.weights.values()) && finite(coefficients.biases))))
 		overflow = { tasksDone, Overflow::Kind::Result };
 }
 

@@ -4,12 +4,10 @@
 
 #include "number.h"
 #include "registers.h"
+#include "targets.h"
 
 #include <cmath>
 
-// Macs have no SVE, and the others would only add to the time that this file takes to build.
-#define HWY_DISABLED_TARGETS                                                                       \
-	(HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels.cpp"
 #include <hwy/foreach_target.h>
@@ -31,44 +29,138 @@ constexpr size_t lanes = hn::MaxLanes(Doubles());
 constexpr size_t blockChannels = 4;
 constexpr size_t blockVectors = HWY_ARCH_X86 && HWY_TARGET > HWY_AVX3 ? 2 : 4;
 
+/// Highway's fallback has one lane, and its conversions of halves know no infinity.
+#if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
+size_t widenVectors(std::span<const Half>, double *)
+{
+	return 0;
+}
+
+size_t narrowVectors(std::span<const double>, const Scaling &, Half *)
+{
+	return 0;
+}
+#else
+/// These two return how many values they took.
+size_t widenVectors(std::span<const Half> from, double *to)
+{
+	const Doubles d;
+	const hn::Repartition<float, Doubles> f;
+	const hn::Half<decltype(f)> part;
+	const hn::Rebind<int16_t, decltype(f)> s;
+	const hn::Rebind<hwy::float16_t, decltype(f)> h;
+	const auto infinity = hn::Set(s, infinityBits);
+	size_t i = 0;
+
+	for (; i + 2 * lanes <= from.size(); i += 2 * lanes) {
+		const auto raw = hn::LoadU(s, reinterpret_cast<const int16_t *>(&from[i]));
+		const auto isNan = hn::Gt(hn::And(raw, hn::Set(s, INT16_MAX)), infinity);
+		const auto wide =
+			hn::PromoteTo(f, hn::BitCast(h, hn::IfThenElse(isNan, infinity, raw)));
+		const auto value =
+			hn::Clamp(wide, hn::Set(f, -infinityValue), hn::Set(f, infinityValue));
+
+		hn::StoreU(hn::PromoteTo(d, hn::LowerHalf(part, value)), d, to + i);
+		hn::StoreU(hn::PromoteTo(d, hn::UpperHalf(part, value)), d, to + i + lanes);
+	}
+	return i;
+}
+
+/// Gives a value that converts to a half exactly, or to infinity.
+HWY_INLINE Vector roundAsHalf(Vector value)
+{
+	const Doubles d;
+	const hn::RebindToUnsigned<Doubles> u;
+	const Vector power = hn::And(value, hn::BitCast(d, hn::Set(u, 0x7ffULL << 52)));
+	// Doubles of this size lie as far apart as halves of the value's.
+	const Vector large = hn::Mul(hn::Max(power, hn::Set(d, 0x1p-14)), hn::Set(d, 0x1.8p42));
+	// With its last bit set, no value is a tie.
+	const Vector odd = hn::Or(value, hn::BitCast(d, hn::Set(u, 1)));
+
+	return hn::Sub(hn::Add(odd, large), large);
+}
+
+size_t narrowVectors(std::span<const double> from, const Scaling &scaling, Half *to)
+{
+	const Doubles d;
+	const hn::Repartition<float, Doubles> f;
+	const hn::Half<decltype(f)> part;
+	const hn::Rebind<int16_t, decltype(f)> s;
+	const hn::Rebind<hwy::float16_t, decltype(f)> h;
+	const Vector channelBias = hn::Set(d, scaling.channelBias);
+	const Vector bias = hn::Set(d, scaling.bias);
+	const Vector scale = hn::Set(d, scaling.scale);
+	const auto least = hn::Set(s, scaling.relu ? 0 : INT16_MIN);
+	size_t i = 0;
+
+	for (; i + 2 * lanes <= from.size(); i += 2 * lanes) {
+		const Vector low = hn::Add(hn::Add(hn::LoadU(d, &from[i]), channelBias), bias);
+		const Vector high =
+			hn::Add(hn::Add(hn::LoadU(d, &from[i + lanes]), channelBias), bias);
+		const auto both =
+			hn::Combine(f, hn::DemoteTo(part, roundAsHalf(hn::Mul(high, scale))),
+				    hn::DemoteTo(part, roundAsHalf(hn::Mul(low, scale))));
+
+		hn::StoreU(hn::Max(hn::BitCast(s, hn::DemoteTo(h, both)), least), s,
+			   reinterpret_cast<int16_t *>(to + i));
+	}
+	return i;
+}
+#endif
+
 void widen(std::span<const Half> from, double *to)
 {
-	for (size_t i = 0; i < from.size(); i++)
+	for (size_t i = widenVectors(from, to); i < from.size(); i++)
 		to[i] = valueOf(from[i]);
 }
 
-void narrow(std::span<const double> from, const Scaling &scaling, Half *to)
+void narrow(std::span<const double> from, const Scaling &how, Half *to)
 {
-	const Scaling how = scaling;
-	const int16_t least = how.relu ? 0 : INT16_MIN;
-
-	for (size_t i = 0; i < from.size(); i++) {
+	for (size_t i = narrowVectors(from, how, to); i < from.size(); i++) {
 		const Half half = roundToHalf((from[i] + how.channelBias + how.bias) * how.scale);
 
-		to[i].bits = std::max(static_cast<int16_t>(half.bits), least);
+		to[i] = how.relu && half.bits & 0x8000 ? Half{} : half;
 	}
 }
 
 uint16_t largest(std::span<const Half> values)
 {
-	int16_t most = 0;
+	const hn::ScalableTag<int16_t> s;
+	auto most = hn::Zero(s);
+	std::array<int16_t, hn::MaxLanes(s)> each{};
+	size_t i = 0;
 
-	for (const Half value : values)
-		most = std::max(most, static_cast<int16_t>(value.bits & 0x7fff));
-	return most;
+	for (; i + each.size() <= values.size(); i += each.size())
+		most = hn::Max(most,
+			       hn::And(hn::LoadU(s, reinterpret_cast<const int16_t *>(&values[i])),
+				       hn::Set(s, INT16_MAX)));
+	hn::StoreU(most, s, each.data());
+
+	int result = std::ranges::max(each);
+	for (; i < values.size(); i++)
+		result = std::max(result, values[i].bits & INT16_MAX);
+	return result;
 }
 
 /// A factor counts in the accumulator's units, and is a trifle too large. That turns each tie away
 /// from zero and moves no other product, for those have 22 bits and are at most 2^48.
-void prepare(std::span<const Half> weights, double *factors, double *thresholds)
+void prepare(std::span<const Half> weights, double *HWY_RESTRICT factors,
+	     double *HWY_RESTRICT thresholds)
 {
-	for (size_t i = 0; i < weights.size(); i++) {
-		// Biased by 15. From 13 on, not even a subnormal input makes the sum less than -16.
-		const int32_t exponent = std::max(weights[i].bits >> 10 & 0x1f, 1);
+	constexpr uint64_t exponentBits = 0x7ffULL << 52;
 
-		factors[i] = valueOf(weights[i]) * (0x1p16 + 0x1p-35);
-		thresholds[i] = std::bit_cast<float>((126 - exponent) << 23 &
-						     -static_cast<int32_t>(exponent < 13));
+	widen(weights, factors);
+	for (size_t i = 0; i < weights.size(); i++) {
+		const auto power =
+			std::bit_cast<double>(std::bit_cast<uint64_t>(factors[i]) & exponentBits);
+		const double normal = power > 0x1p-14 ? power : 0x1p-14;
+		// This is 2^-16 / normal. From 2^-2 on, even subnormal inputs are kept.
+		const uint64_t threshold =
+			((2 * 1023ULL - 16) << 52) - std::bit_cast<uint64_t>(normal);
+
+		thresholds[i] =
+			std::bit_cast<double>(threshold & -static_cast<uint64_t>(power < 0x1p-2));
+		factors[i] *= 0x1p16 + 0x1p-35;
 	}
 }
 
@@ -141,7 +233,8 @@ void accumulate(const Windows &windows, const Factors &weights, uint64_t *sums)
 {
 	size_t position = 0;
 
-	for (; position + blockVectors * lanes <= windows.positions; position += blockVectors * lanes)
+	for (; position + blockVectors * lanes <= windows.positions;
+	     position += blockVectors * lanes)
 		accumulateColumn<blockVectors>(windows, position, weights, sums);
 	for (; position + 2 * lanes <= windows.positions; position += 2 * lanes)
 		accumulateColumn<2>(windows, position, weights, sums);
@@ -231,7 +324,8 @@ double reduceWith(double total, std::span<const double> values)
 		for (i = strands; i + strands <= values.size(); i += strands) {
 #pragma GCC unroll 1
 			for (size_t strand = 0; strand < strands; strand++)
-				parts[strand] = operate<operation>(parts[strand], values[i + strand]);
+				parts[strand] =
+					operate<operation>(parts[strand], values[i + strand]);
 		}
 		for (const double part : parts)
 			total = operate<operation>(total, part);
@@ -273,7 +367,8 @@ HWY_INLINE void transposeSquare(const Half *from, size_t fromPitch, Half *to, si
 	for (size_t size = 1; size < square; size *= 2) {
 		for (size_t row = 0; row < square / 2; row++) {
 			mixed[2 * row] = hn::InterleaveLower(d, rows[row], rows[row + square / 2]);
-			mixed[2 * row + 1] = hn::InterleaveUpper(d, rows[row], rows[row + square / 2]);
+			mixed[2 * row + 1] =
+				hn::InterleaveUpper(d, rows[row], rows[row + square / 2]);
 		}
 		for (size_t row = 0; row < square; row++)
 			rows[row] = mixed[row];
@@ -297,8 +392,8 @@ void transpose(const Half *from, size_t fromPitch, Half *to, size_t toPitch, siz
 				transposeSquare(from + row * fromPitch + column, fromPitch,
 						to + column * toPitch + row, toPitch);
 	if (wholeColumns < columns)
-		transposePlainly(from + wholeColumns, fromPitch, to + wholeColumns * toPitch, toPitch,
-				 wholeRows, columns - wholeColumns);
+		transposePlainly(from + wholeColumns, fromPitch, to + wholeColumns * toPitch,
+				 toPitch, wholeRows, columns - wholeColumns);
 	if (wholeRows < rows)
 		transposePlainly(from + wholeRows * fromPitch, fromPitch, to + wholeRows, toPitch,
 				 rows - wholeRows, columns);

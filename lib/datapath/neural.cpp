@@ -27,7 +27,8 @@ void mapValues(const OutputStage &finish, const Tensor &source, Tensor &result, 
 				      const size_t at = index / batches * run + within;
 				      const size_t count = std::min(batchSize, run - within);
 
-				      loops.widen(source.values().subspan(at, count), values.data());
+				      loops.widen(source.values().subspan(at, count),
+						  values.data());
 				      finish({ values.data(), count }, index / batches,
 					     &result.values()[at]);
 			      }
@@ -70,7 +71,7 @@ bool runNeural(const Task &task, const Coefficients &coefficients, const Tensor 
 {
 	const OutputStage finish(task, coefficients);
 
-	if (geometry::readsWeights(task) || sumsChannels(task))
+	if (geometry::readsWeights(task) || geometry::sumsChannels(task))
 		return convolve(task, coefficients, finish, source, result, workers);
 	if (task.get(OpMode) == modeMaximum)
 		takeMaxima(task, finish, source, result, workers);

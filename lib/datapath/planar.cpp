@@ -42,7 +42,8 @@ public:
 		  length_(gains_ || geometry::reduces(task) ? first.plane(0).size()
 							    : first.shape().elements()),
 		  how_{ .operation = task.get(PeOp),
-			.firstScale = valueOf(task.get(PreScale)) * (task.get(Negate1) ? -1.0 : 1.0),
+			.firstScale =
+				valueOf(task.get(PreScale)) * (task.get(Negate1) ? -1.0 : 1.0),
 			.secondScale = task.get(Negate2) ? -1.0 : 1.0,
 			.bias = valueOf(task.get(Bias)),
 			.scale = valueOf(task.get(Scale)),
@@ -111,7 +112,8 @@ private:
 								    : HUGE_VAL;
 
 			for (size_t within = 0; within < length_; within += batchSize)
-				total = kernels_.reduce(reduction, total, compute(line, within, a, b));
+				total = kernels_.reduce(reduction, total,
+							compute(line, within, a, b));
 			result_.values()[line] = finishReduction(task_, total);
 		}
 	}

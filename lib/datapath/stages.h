@@ -51,9 +51,6 @@ void checkSizes(const Task &task);
 /// Stops unless every other field has a value that the later steps can execute.
 void checkTask(const Task &task);
 
-/// Whether a neural task adds up all its channels, with no weights.
-bool sumsChannels(const Task &task);
-
 /// Dense halves. The storage is kept from task to task, and is not touched until it is filled.
 class Tensor
 {

@@ -114,7 +114,8 @@ void transpose(const Tensor &from, Tensor &to)
 	for (size_t group = 0; group < shape.n; group++)
 		for (size_t h = 0; h < shape.h; h++)
 			turn(&from.values()[group * groupSize + h * shape.w],
-			     size_t{ shape.h } * shape.w, &to.values()[group * groupSize + h * shape.c],
+			     size_t{ shape.h } * shape.w,
+			     &to.values()[group * groupSize + h * shape.c],
 			     size_t{ shape.h } * shape.c, shape.c, shape.w);
 }
 

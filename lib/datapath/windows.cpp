@@ -136,8 +136,9 @@ private:
 
 Sweep::Sweep(const Task &task, const Coefficients *coefficients, const OutputStage &finish,
 	     const Tensor &source, Tensor &result)
-	: coefficients_(coefficients), finish_(finish), source_(source), result_(result),
-	  y_{ task.get(Hin), task.get(Hout), task.get(Kh), task.get(Sy), task.get(Py) },
+	: coefficients_(coefficients), finish_(finish), source_(source),
+	  result_(result), y_{ task.get(Hin), task.get(Hout), task.get(Kh), task.get(Sy),
+			       task.get(Py) },
 	  x_{ task.get(Win), task.get(Wout), task.get(Kw), task.get(Sx), task.get(Px) },
 	  padMode_(task.get(PadMode)), depth_(geometry::windowDepth(task)),
 	  unicast_(task.get(Unicast) || !coefficients), upsampling_(task.get(Ox) == 2),
@@ -158,19 +159,22 @@ Sweep::Sweep(const Task &task, const Coefficients *coefficients, const OutputSta
 
 void Sweep::layOutPatches()
 {
-	// With few outputs there is little to keep in the cache, and more to gain from fewer pieces.
-	const size_t positions = outputs_ < 16 ? 4 * patchPositions : 2 * patchPositions;
+	// With few outputs there is little to keep in the cache, and more to gain from fewer
+	// pieces.
+	const size_t positions = outputs_ < 16 ? 4 * patchPositions : patchPositions;
 	const size_t phases = y_.phases() * x_.phases();
 
-	pieceOutputs_ = evenPart(outputs_, pieceOutputs, 16);
-	patchColumns_ = evenPart(x_.out, y_.out == 1 ? patchPositions : positions / 4,
-				 4 * positionUnit);
+	patchColumns_ =
+		evenPart(x_.out, y_.out == 1 ? patchPositions : positions / 2, 4 * positionUnit);
 	pitch_ = patchColumns_ + x_.halo();
 	patchRows_ = evenPart(y_.out, std::max<size_t>(positions / pitch_, 1));
+	// Threads need several pieces, even of a small image.
+	const bool small = y_.out * x_.out < 4 * patchPositions;
+	pieceOutputs_ = evenPart(outputs_, small ? pieceOutputs / 2 : pieceOutputs, 16);
 	// An odd number of lines spreads the planes over all sets of a cache.
-	planeSize_ = (divideUp((patchRows_ + y_.halo()) * pitch_ + positionUnit - 1, positionUnit) |
-		      1) *
-		     positionUnit;
+	planeSize_ =
+		(divideUp((patchRows_ + y_.halo()) * pitch_ + positionUnit - 1, positionUnit) | 1) *
+		positionUnit;
 
 	batchDepth_ = evenPart(depth_, divideUp(batchTaps, y_.kernel * x_.kernel));
 	offsets_.reserve(batchDepth_ * y_.kernel * x_.kernel);
@@ -178,7 +182,8 @@ void Sweep::layOutPatches()
 		for (size_t y = 0; y < y_.kernel; y++)
 			for (size_t x = 0; x < x_.kernel; x++)
 				offsets_.push_back((input * phases + y % y_.stride * x_.phases() +
-						    x % x_.stride) * planeSize_ +
+						    x % x_.stride) *
+							   planeSize_ +
 						   y / y_.stride * pitch_ + x / x_.stride);
 }
 
@@ -219,7 +224,8 @@ void Sweep::gatherRow(const Half *row, size_t start, size_t count, Half *to) con
 	const size_t end = before(x_.pad + x_.in);
 
 	if (x_.stride == 1 && begin < end)
-		std::memcpy(to + begin, row + (start + begin - x_.pad), (end - begin) * sizeof(Half));
+		std::memcpy(to + begin, row + (start + begin - x_.pad),
+			    (end - begin) * sizeof(Half));
 	for (size_t i = begin; x_.stride != 1 && i < end; i++)
 		to[i] = row[start + i * x_.stride - x_.pad];
 	if (padMode_ == padNearest) {
@@ -246,8 +252,10 @@ const double *Sweep::gather(const Piece &piece, size_t first, size_t count, Work
 		for (size_t phaseY = 0; phaseY < y_.phases(); phaseY++) {
 			for (size_t phaseX = 0; phaseX < x_.phases(); phaseX++, to += planeSize_) {
 				for (size_t i = 0; i < piece.rows.count + y_.halo(); i++) {
-					const size_t y = (piece.rows.first + i) * y_.stride + phaseY;
-					const size_t inside = std::clamp(y, y_.pad, y_.pad + y_.in - 1);
+					const size_t y =
+						(piece.rows.first + i) * y_.stride + phaseY;
+					const size_t inside =
+						std::clamp(y, y_.pad, y_.pad + y_.in - 1);
 
 					if (y == inside || padMode_ == padNearest)
 						gatherRow(from + (inside - y_.pad) * x_.in,
@@ -274,12 +282,13 @@ void Sweep::store(const Piece &piece, size_t output, const double *values, Works
 		const Half *row = halves + i * pitch_;
 
 		if (!upsampling_) {
-			std::copy_n(row, piece.columns.count, to + y * x_.out + piece.columns.first);
+			std::copy_n(row, piece.columns.count,
+				    to + y * x_.out + piece.columns.first);
 			continue;
 		}
 		for (size_t x = 0; x < piece.columns.count; x++)
-			to[((2 * y + output / 2) * x_.out + piece.columns.first + x) * 2 + output % 2] =
-				row[x];
+			to[((2 * y + output / 2) * x_.out + piece.columns.first + x) * 2 +
+			   output % 2] = row[x];
 	}
 }
 
@@ -295,7 +304,8 @@ bool Sweep::isFinite(size_t set, size_t output, size_t row, size_t column) const
 		for (size_t i = 0, y = row * y_.stride - y_.pad; i < y_.kernel; i++, y++) {
 			for (size_t j = 0, x = column * x_.stride - x_.pad; j < x_.kernel;
 			     j++, x++, weight += width) {
-				const Half value = y < y_.in && x < x_.in ? plane[y * x_.in + x] : Half{};
+				const Half value =
+					y < y_.in && x < x_.in ? plane[y * x_.in + x] : Half{};
 
 				// Zero times infinity is zero.
 				if ((isInfinite(value) && weight->bits & 0x7fff) ||
@@ -313,7 +323,8 @@ bool Sweep::overflowed(const Piece &piece, size_t output, const uint64_t *sums) 
 	for (size_t y = 0; y < piece.rows.count; y++)
 		for (size_t x = 0; x < piece.columns.count; x++)
 			if (saturates(sums[y * pitch_ + x]) &&
-			    isFinite(piece.set, output, piece.rows.first + y, piece.columns.first + x))
+			    isFinite(piece.set, output, piece.rows.first + y,
+				     piece.columns.first + x))
 				return true;
 	return false;
 }
@@ -335,7 +346,8 @@ void Sweep::sum(const Piece &piece, Workspace &room)
 
 		for (size_t output = 0; output < piece.outputs.count; output += width) {
 			kernels_.prepare(
-				coefficients_->panel(piece.set, (piece.outputs.first + output) / width)
+				coefficients_
+					->panel(piece.set, (piece.outputs.first + output) / width)
 					.subspan(input * area * width, taps * width),
 				factors, thresholds);
 			for (size_t tap = 0; tap < taps; tap += mostTaps_)
@@ -379,7 +391,8 @@ bool Sweep::run(Workers &workers)
 	const size_t pieces = sets * divideUp(outputs_, pieceOutputs_) *
 			      divideUp(y_.out, patchRows_) * divideUp(x_.out, patchColumns_);
 	// Copying a value in or out takes about as long as 32 products.
-	const uint64_t work = depth_ * (y_.kernel * x_.kernel * pieceOutputs_ + 32) + 32 * pieceOutputs_;
+	const uint64_t work =
+		depth_ * (y_.kernel * x_.kernel * pieceOutputs_ + 32) + 32 * pieceOutputs_;
 
 	workers.share(pieces, 20 * work * planeSize_, [&](size_t first, size_t end) {
 		thread_local Workspace room;

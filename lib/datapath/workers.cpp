@@ -103,9 +103,9 @@ void Workers::Crew::takeRanges(std::unique_lock<std::mutex> &guard)
 {
 	while (next < count) {
 		const size_t first = next;
-		const size_t end =
-			std::min(count, first + std::max(shortest, (count - first) /
-									   (2 * threads.size() + 2)));
+		const size_t end = std::min(
+			count,
+			first + std::max(shortest, (count - first) / (2 * threads.size() + 2)));
 		std::exception_ptr thrown;
 
 		next = end;

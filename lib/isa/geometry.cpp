@@ -57,6 +57,12 @@ bool readsWeights(const Task &task)
 	       !task.get(UnitKernel);
 }
 
+bool sumsChannels(const Task &task)
+{
+	return task.get(TaskType) == KindNeural && task.get(OpMode) == ModeConvolve &&
+	       task.get(UnitKernel) && !task.get(Unicast) && task.get(Cout) == 1;
+}
+
 bool tableLeadsStreams(const Task &task)
 {
 	return task.get(TaskType) == KindNeural && task.get(Nonlinear) == ActivationTable &&

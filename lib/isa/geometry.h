@@ -47,6 +47,8 @@ bool hasSecondSource(const Task &task);
 uint32_t secondRoute(const Task &task);
 bool reduces(const Task &task);
 bool readsWeights(const Task &task);
+/// Whether a neural task adds up all its channels, with no weights.
+bool sumsChannels(const Task &task);
 /// Whether each engine's stream begins with a lookup table. H14 may fetch one apart instead.
 bool tableLeadsStreams(const Task &task);
 /// H14: the streams are blocks of a woven matrix, one for each round of each group.
@@ -91,7 +93,8 @@ class Sharing
 {
 public:
 	explicit Sharing(const Task &task);
-	/// A last, partial round is spread evenly, unless @p inBlocks fills the lower engines first.
+	/// A last, partial round is spread evenly, unless @p inBlocks fills the lower engines
+	/// first.
 	Sharing(uint32_t channels, unsigned activeNe, unsigned ocgSize, bool inBlocks = false);
 
 	/// Those that have any channels.

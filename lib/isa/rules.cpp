@@ -13,12 +13,12 @@ namespace rules
 
 void Findings::add(std::string_view rule, std::string reason)
 {
-	constexpr std::array<std::string_view, 7> hanging{ "R3", "R4", "R6", "R8", "R9", "T3",
-							   fatalValuesRule };
+	constexpr std::array<std::string_view, 7> hanging{ "R3", "R4", "R6",           "R8",
+							   "R9", "T3", fatalValuesRule };
 
 	if (std::ranges::find(found_, rule, &Violation::rule) == found_.end())
-		found_.push_back(
-			{ index_, rule, std::move(reason), std::ranges::count(hanging, rule) != 0 });
+		found_.push_back({ index_, rule, std::move(reason),
+				   std::ranges::count(hanging, rule) != 0 });
 }
 
 void Findings::add(std::string_view rule, Field field, std::string_view why, unsigned lane)
@@ -88,7 +88,8 @@ std::vector<Violation> Rules::check(const Task &task)
 	if (task.generation() == Generation::H13) {
 		rules::checkFatalValues(task, findings);
 		if (!state_->linked)
-			findings.add("T3", "NextSize is 0 in the task before, so nothing leads here");
+			findings.add("T3",
+				     "NextSize is 0 in the task before, so nothing leads here");
 		state_->linked = task.get(NextSize);
 	}
 	rules::checkAlone(task, findings);
@@ -109,9 +110,10 @@ std::vector<Violation> checkRules(const Chain &chain, std::span<const uint64_t> 
 		if (index && task.get(NextSize) &&
 		    (task.get(NextSize) + 1 != words.size() ||
 		     task.get(NextPointer) != chain.offset(index)))
-			found.push_back({ index, "T3",
-					  "NextPointer and NextSize of the task before lead elsewhere",
-					  true });
+			found.push_back(
+				{ index, "T3",
+				  "NextPointer and NextSize of the task before lead elsewhere",
+				  true });
 		task.load(words);
 		for (Violation &violation : rules.check(task))
 			found.push_back(std::move(violation));

@@ -76,9 +76,11 @@ L2History::Area L2History::areaOf(const Task &task, Port port)
 	const uint64_t tile = std::max(task.get(TileHeight), 1U);
 	const uint64_t rows = std::min<uint64_t>(
 		shape.h, result ? tile * task.get(Oy) : tile * task.get(Sy) + task.get(Kh) - 1);
-	return { Use::Staged,
-		 Region::run(strides.offset, (std::max<uint64_t>(rows, 1) - 1) * strides.row +
-						     shape.c * std::max(strides.channel, l2Unit)) };
+	// No program shows a source that is turned on its way in.
+	const uint64_t channels = result ? shape.c : std::min(shape.c, task.get(Cin));
+	return { Use::Staged, Region::run(strides.offset,
+					  (std::max<uint64_t>(rows, 1) - 1) * strides.row +
+						  channels * std::max(strides.channel, l2Unit)) };
 }
 
 void L2History::checkRoom(const Task &task, const Areas &areas, Findings &findings)
@@ -110,9 +112,9 @@ void L2History::noteWaits(const Task &task, uint32_t index, uint32_t ended)
 
 	for (const bool planar : { false, true }) {
 		Unit &unit = units_.at(planar);
-		const bool follows =
-			unit.last == index &&
-			(chained || task.get(SrcFollows) == (planar ? followsPlanar : followsNeural));
+		const bool follows = unit.last == index &&
+				     (chained || task.get(SrcFollows) ==
+							 (planar ? followsPlanar : followsNeural));
 
 		if (follows || task.get(planar ? SrcAfterPeResult : SrcAfterNeResult) ||
 		    task.get(planar ? ResultAfterPeResult : ResultAfterNeResult))
@@ -138,17 +140,19 @@ void L2History::checkRead(const Task &task, Port port, const Area &area, Finding
 
 	contents_.forEach(area.region, [&](const Content &content) {
 		if (content.spoiler)
-			findings.add("R13", fmt::format("{} is what task {} left in the L2, and task "
-							"{} staged its data there",
-							name, content.task, *content.spoiler));
+			findings.add("R13",
+				     fmt::format("{} is what task {} left in the L2, and task "
+						 "{} staged its data there",
+						 name, content.task, *content.spoiler));
 		else if (task.generation() == Generation::H14 && content.task < liveSince)
 			findings.add("R13", fmt::format("{} is what task {} left in the L2, and "
 							"LiveResults of task {} leaves it out",
 							name, content.task, liveSince - 1));
 		else if (content.computed && content.task >= units_.at(content.planar).written)
-			findings.add("A4", fmt::format("{} is task {}'s result in the L2, and no task "
-						       "since follows it or waits for it",
-						       name, content.task));
+			findings.add("A4",
+				     fmt::format("{} is task {}'s result in the L2, and no task "
+						 "since follows it or waits for it",
+						 name, content.task));
 	});
 }
 
@@ -162,13 +166,14 @@ void L2History::checkHandOver(const Task &task, const Areas &areas, Findings &fi
 			if ((j == resultArea ? other.written : other.read) == other.last ||
 			    !areas[i].region.overlaps(other.areas.at(j).region))
 				continue;
-			findings.add("R13",
-				     fmt::format("in the L2, {} overlaps {} of task {}, and no task "
-						 "since has {}After{}{} set",
-						 areaNames.at(i), areaNames.at(j), other.last - 1,
-						 i == resultArea ? "Result" : "Src",
-						 isPlanar(task) ? "Ne" : "Pe",
-						 j == resultArea ? "Result" : "Source"));
+			findings.add(
+				"R13",
+				fmt::format("in the L2, {} overlaps {} of task {}, and no task "
+					    "since has {}After{}{} set",
+					    areaNames.at(i), areaNames.at(j), other.last - 1,
+					    i == resultArea ? "Result" : "Src",
+					    isPlanar(task) ? "Ne" : "Pe",
+					    j == resultArea ? "Result" : "Source"));
 		}
 	}
 }

@@ -42,7 +42,8 @@ Region streamsOf(const Task &task)
 		const uint64_t size = task.get(CoeffSize, engine);
 
 		pitch = engine == 1 ? offset - begin : pitch;
-		regular = regular && (!engine || (offset > begin && offset == begin + engine * pitch));
+		regular = regular &&
+			  (!engine || (offset > begin && offset == begin + engine * pitch));
 		begin = std::min(begin, offset);
 		width = std::max(width, size);
 		end = std::max(end, Region::run(offset, size + groups * task.get(CoeffGroup) +
@@ -134,22 +135,25 @@ void MemoryHistory::checkRead(const Task &task, const Access &read, Findings &fi
 		return;
 
 	tile->second.discarded.forEach(read.region, [&](uint32_t reader) {
-		findings.add("R2", fmt::format("{} reads what task {} read with cache hint 4, which "
-					       "may discard it",
-					       name, reader));
+		findings.add("R2",
+			     fmt::format("{} reads what task {} read with cache hint 4, which "
+					 "may discard it",
+					 name, reader));
 	});
 	tile->second.written.forEach(read.region, [&](const Write &write) {
 		if (read.port != Port::Coefficients) {
 			if (write.task >= ended_)
-				findings.add("R1", fmt::format("{} reads what task {} wrote, and no "
-							       "read since has waited",
-							       name, write.task));
+				findings.add("R1",
+					     fmt::format("{} reads what task {} wrote, and no "
+							 "read since has waited",
+							 name, write.task));
 			return;
 		}
 		if (!dependencyOf(task) || *dependencyOf(task) < write.id)
-			findings.add("A1", fmt::format("task {} wrote the coefficients, and "
-						       "DependencyId names neither it nor a later one",
-						       write.task));
+			findings.add("A1",
+				     fmt::format("task {} wrote the coefficients, and "
+						 "DependencyId names neither it nor a later one",
+						 write.task));
 		if (write.weave == 1 || !geometry::readsWeights(task))
 			return;
 		if (1U << task.get(OcgSize) != write.weave)
@@ -178,11 +182,10 @@ void MemoryHistory::checkOverwrite(const Task &task, const Access &write, Findin
 
 void MemoryHistory::check(const Task &task, uint32_t index, Findings &findings)
 {
-	std::array<std::optional<Access>, 3> reads{
-		locate(task, index, Port::Source1, findings),
-		locate(task, index, Port::Source2, findings),
-		locate(task, index, Port::Coefficients, findings)
-	};
+	std::array<std::optional<Access>, 3> reads{ locate(task, index, Port::Source1, findings),
+						    locate(task, index, Port::Source2, findings),
+						    locate(task, index, Port::Coefficients,
+							   findings) };
 	const std::optional<Access> write = locate(task, index, Port::Destination, findings);
 	const std::optional<uint32_t> dependency = dependencyOf(task);
 
@@ -214,8 +217,9 @@ void MemoryHistory::check(const Task &task, uint32_t index, Findings &findings)
 
 	Tile &tile = tiles_[write->tile];
 	tile.discarded.erase(write->region);
-	tile.written.assign(write->region, { index, task.get(TaskId),
-					     geometry::storage(task, Port::Destination).interleave });
+	tile.written.assign(
+		write->region,
+		{ index, task.get(TaskId), geometry::storage(task, Port::Destination).interleave });
 	writers_ = index + 1;
 }
 

@@ -31,7 +31,8 @@ class StreamSizes
 {
 public:
 	explicit StreamSizes(const Task &task)
-		: sharing_(task), groups_(task.get(Groups)), woven_(geometry::readsWovenWeights(task)),
+		: sharing_(task), groups_(task.get(Groups)),
+		  woven_(geometry::readsWovenWeights(task)),
 		  table_(geometry::tableLeadsStreams(task) ? tableSize : 0)
 	{
 		if (!geometry::readsWeights(task))
@@ -42,8 +43,8 @@ public:
 		known_ = task.get(KernelFormat) == elementHalf && !task.get(Sparse) &&
 			 !task.get(Palettised) && !task.get(KernelReuse) &&
 			 !task.get(PostScaleMode) && !task.get(MatrixBias) &&
-			 task.get(Kw) <= geometry::widestKernel && task.get(Sx) == 1 && task.get(Sy) == 1 &&
-			 task.get(Din) == 1;
+			 task.get(Kw) <= geometry::widestKernel && task.get(Sx) == 1 &&
+			 task.get(Sy) == 1 && task.get(Din) == 1;
 	}
 
 	bool any() const { return (halves_ || table_) && sharing_.rounds(); }
@@ -69,7 +70,8 @@ private:
 		const uint32_t whole = sharing_.rounds() - 1;
 
 		return whole * roundUp(sharing_.lanes(), unit) +
-		       roundUp(woven_ ? sharing_.lanes() : sharing_.share(whole, engine).count, unit);
+		       roundUp(woven_ ? sharing_.lanes() : sharing_.share(whole, engine).count,
+			       unit);
 	}
 
 	geometry::Sharing sharing_;
@@ -101,7 +103,8 @@ void checkStreams(const Task &task, Findings &findings)
 					     : "the engine waits for its coefficients",
 				     engine);
 		else if (size % lineSize)
-			findings.add("R4", CoeffSize, "a stream is whole lines of 64 bytes", engine);
+			findings.add("R4", CoeffSize, "a stream is whole lines of 64 bytes",
+				     engine);
 		else if (enabled && sizes.known() && size != sizes.fetched(engine))
 			(size < sizes.fetched(engine) ? tooShort : tooLong) = engine;
 	}

@@ -4,6 +4,7 @@
 #include "geometry.h"
 #include "program_data.h"
 #include "records.h"
+#include "rules.h"
 
 namespace ane
 {
@@ -23,16 +24,25 @@ std::string nameValue(const Task &task, Field field, std::initializer_list<std::
 	return fmt::format("{} {}", toString(field), value);
 }
 
+std::string describeWindow(const Task &task)
+{
+	std::string text = fmt::format(" {}x{}", task.get(Kh), task.get(Kw));
+
+	if (task.get(Sx) != 1 || task.get(Sy) != 1)
+		text += fmt::format(", stride {}x{}", task.get(Sy), task.get(Sx));
+	if (task.get(Ox) != 1 || task.get(Oy) != 1)
+		text += fmt::format(", upsample {}x{}", task.get(Oy), task.get(Ox));
+	return text;
+}
+
 std::string neuralOperation(const Task &task)
 {
-	std::string text = nameValue(task, OpMode, { "conv", "", "", "", "copy" });
+	std::string text = nameValue(task, OpMode, { "conv", "", "", "max of channels", "copy" });
 
 	if (task.get(OpMode) == ModeConvolve && task.get(UnitKernel)) {
-		text = "offset";
+		text = geometry::sumsChannels(task) ? "sum of channels" : "offset";
 	} else if (task.get(OpMode) == ModeConvolve) {
-		text += fmt::format(" {}x{}", task.get(Kh), task.get(Kw));
-		if (task.get(Sx) != 1 || task.get(Sy) != 1)
-			text += fmt::format(", stride {}x{}", task.get(Sy), task.get(Sx));
+		text += describeWindow(task);
 		text += task.get(Unicast) ? ", unicast" : "";
 		text += task.get(Sparse) ? ", sparse" : "";
 		text += task.get(Palettised) ? ", palettised" : "";
@@ -48,8 +58,10 @@ std::string planarOperation(const Task &task)
 {
 	const uint32_t kind = task.get(TaskType);
 
-	if (kind == KindPooling || kind > KindBinaryReduce)
-		return nameValue(task, TaskType, { "", "pool" });
+	if (kind == KindPooling)
+		return "pool" + describeWindow(task);
+	if (kind > KindBinaryReduce)
+		return nameValue(task, TaskType, {});
 
 	std::string text = nameValue(task, PeOp, { "add", "mul", "max", "min", "square of sum" });
 	if (kind == KindGain)
@@ -62,6 +74,7 @@ std::string planarOperation(const Task &task)
 	text += task.get(Scale) != halfOne || task.get(PreScale) != halfOne ? ", scale" : "";
 	if (task.get(Cond))
 		text += ", " + nameValue(task, Cond, { "", "abs" });
+	text += task.get(PlanarRelu) ? ", relu" : "";
 	if (geometry::reduces(task))
 		text += ", reduce " + nameValue(task, Reduce, { "sum", "", "max", "min" });
 	if (task.get(Finish))
@@ -130,6 +143,19 @@ std::vector<TaskSummary> summarizeTasks(const Program &program)
 		rows.push_back(std::move(row));
 	});
 	return rows;
+}
+
+std::vector<BrokenRule> findBrokenRules(const Program &program)
+{
+	isa::Rules rules;
+	std::vector<BrokenRule> found;
+
+	forEachTask(program, Chain(program), [&](uint32_t index, const Task &task) {
+		for (const isa::Violation &violation : rules.check(task))
+			found.push_back({ index, std::string(violation.rule),
+					  fmt::format("task {} {}", index, toString(violation)) });
+	});
+	return found;
 }
 
 Disassembly disassemble(Generation generation, std::span<const uint32_t> words)

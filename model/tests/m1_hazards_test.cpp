@@ -385,8 +385,8 @@ TEST_P(H19, OnChipMemoryKeepsTheLastJobsDataUntilEverySetDomainIsOff)
 
 	host.lower(firstSet);
 	host.raise();
-	host.run(snoop);
-	EXPECT_TRUE(host.isZero(snoop.output()));
+	EXPECT_NE(host.run(snoop), "right");
+	EXPECT_EQ(host.ram(snoop.output().physical, 2)[1], std::byte{ 0x7c }) << "it is dirt";
 	EXPECT_EQ(host.counter(ANE_COUNTER_CPU_POWER_CYCLES), 0U);
 }
 

@@ -414,8 +414,8 @@ reference::Workload withUnknownTaskType()
 	reference::Workload workload = reference::make(Generation::H13, "add");
 	ProgramParts parts(workload.program);
 
-	parts.chain.patch(0, Field::TaskType, 1);
-	workload.program = parts.assemble("pooling");
+	parts.chain.patch(0, Field::TaskType, 7);
+	workload.program = parts.assemble("unknown");
 	return workload;
 }
 

@@ -296,7 +296,7 @@ TEST_F(Leftovers, CostOneUserNothingEvenInTwoFiles)
 	const auto work = [&]() -> Status {
 		constexpr unsigned turns = 5;
 		Peer first(leavingInL2());
-		Peer second(probingL2());
+		Peer second(readingL2());
 
 		second.job.id();
 		first.job.run().require("the first job");

@@ -315,11 +315,13 @@ private:
 
 	void probe()
 	{
-		Loaded &job = loaded(prober_, [] { return probingL2(l2Offset); });
+		// What a copy makes of the model's L2 after it has lost power.
+		constexpr Half unpowered{ 0x7c00 };
+		Loaded &job = loaded(prober_, [] { return readingL2(l2Offset); });
 
 		run(job);
 		for (const Half value : job.network.output(0).read<Half>())
-			if (value.bits && value.bits >> 8 != markOf(user_))
+			if (value.bits && value != unpowered && value.bits >> 8 != markOf(user_))
 				throw Error(EPROTO, "on-chip memory held the foreign value " +
 							    std::to_string(value.bits));
 		tally_.probes++;

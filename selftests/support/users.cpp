@@ -82,10 +82,20 @@ Workload leavingInL2(uint32_t offset)
 	return copy;
 }
 
-Workload probingL2(uint32_t offset)
+Workload readingL2(uint32_t offset)
 {
 	constexpr uint32_t fromL2 = 0;
-	Workload probe = copyThroughL2(fromL2, offset);
+
+	return copyThroughL2(fromL2, offset);
+}
+
+Workload probingL2(uint32_t offset)
+{
+	// Memory that has lost power holds NaN in the model, and ReLU(-x) makes that a zero too.
+	Workload probe = altered(readingL2(offset), [](ProgramParts &parts) {
+		parts.chain.patch(0, Field::Nonlinear, 1)
+			.patch(0, Field::PostScale, Half::from(-1).bits);
+	});
 
 	probe.expected = [](std::span<const Array> inputs) {
 		return std::vector<Array>{ { inputs[0].shape,

@@ -32,7 +32,9 @@ constexpr uint32_t leftoverSize = 0x2000;
 
 /// Copies its input to its output, and leaves it in the L2 too.
 Workload leavingInL2(uint32_t offset = 0);
-/// Ignores its input, and gives what leavingInL2() would have left. It expects zeros.
+/// Ignores its input, and gives what leavingInL2() would have left.
+Workload readingL2(uint32_t offset = 0);
+/// The same for the negative values alone, of which it expects none.
 Workload probingL2(uint32_t offset = 0);
 
 } // namespace ane::test

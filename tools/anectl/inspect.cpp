@@ -187,6 +187,12 @@ private:
 				{ "size", overreach.size },
 				{ "message", overreach.message },
 			}));
+		for (const ane::BrokenRule &broken : findBrokenRules(program))
+			warnings.push(Json::object({
+				{ "task", broken.task },
+				{ "rule", broken.rule },
+				{ "message", broken.message },
+			}));
 
 		Json result = Json::object({
 			{ "path", program_.path() },
@@ -236,6 +242,8 @@ private:
 		std::fflush(stdout);
 		for (const ane::Overreach &overreach : checkExtents(program))
 			warn(overreach.message);
+		for (const ane::BrokenRule &broken : findBrokenRules(program))
+			warn(broken.message);
 	}
 
 	ProgramChoice program_;

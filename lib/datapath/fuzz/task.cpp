@@ -61,8 +61,8 @@ bool isLarge(Generation generation, std::span<const uint32_t> words)
 			total *= task.get(field);
 		return total;
 	};
-	const double elements =
-		std::max(product({ Groups, Cin, Hin, Win }), product({ Groups, Cout, Hout, Wout }));
+	const double elements = std::max(product({ Groups, Cin, Hin, Win }),
+					 product({ Groups, Cout, Hout, Wout, Ox, Oy }));
 	const double products = product({ Groups, Cout, Hout, Wout, Cin, Kh, Kw });
 
 	return elements > 0x2000 || products > 0x40000;

@@ -8,6 +8,7 @@
 
 #include "rules.h"
 
+#include <cstring>
 #include <filesystem>
 #include <fstream>
 
@@ -241,6 +242,38 @@ TEST_F(Corpus, NoFormBreaksARule)
 			last = task.get(Field::TaskId);
 			for (const isa::Violation &found : rules.check(task))
 				ADD_FAILURE() << "task " << *last << " " << toString(found);
+		}
+	});
+}
+
+class Zeros : public datapath::Memory
+{
+	bool read(datapath::Stream, uint64_t, std::span<std::byte> into) override
+	{
+		std::memset(into.data(), 0, into.size());
+		return true;
+	}
+
+	bool write(uint64_t, std::span<const std::byte>) override { return true; }
+};
+
+/// The examples come without their constants, and zeros are no sparse stream.
+TEST_F(Corpus, EveryFormOfHalvesExecutesUpToItsSparseWeights)
+{
+	forEachForm([](const Json &, const std::vector<Task> &tasks) {
+		datapath::Engine engine(tasks[0].generation());
+		Zeros memory;
+
+		for (const Task &task : tasks) {
+			engine.startJob();
+
+			const std::string reason = engine.execute(task.encode(), {}, memory).reason;
+			if (task.get(Field::TaskType) == 0 && task.get(Field::Sparse)) {
+				EXPECT_NE(reason.find("their stated length"), std::string::npos)
+					<< reason;
+			} else if (task.get(Field::Src1Element) == 2) {
+				EXPECT_EQ(reason, "");
+			}
 		}
 	});
 }

@@ -20,27 +20,28 @@ constexpr Shape small{ 1, 2, 2, 3 };
 Task toL2(Task task, uint32_t offset)
 {
 	task.set(ResultType, RouteL2).set(DstEn, 0).set(L2ResultOffset, offset);
+	task.set(ResultRing, 0).set(DstBufferMode, 0);
 	return task.set(L2ResultChannel, 0x10).set(L2ResultRow, 0x100);
 }
 
 Task fromL2(Task task, uint32_t offset)
 {
-	task.set(Src1Type, RouteL2).set(L2Src1Offset, offset);
+	task.set(Src1Type, RouteL2).set(L2Src1Offset, offset).set(L2ResultOffset, 0x10000);
 	return task.set(L2Src1Channel, 0x10).set(L2Src1Row, 0x100);
 }
 
 using Transfers = BothGenerations;
 ON_BOTH_GENERATIONS(Transfers);
 
-TEST_P(Transfers, StridesAreLiteralAndTheirLowBitsIgnored)
+TEST_P(Transfers, StridesAreLiteral)
 {
 	Task task = bypass(generation, { 1, 2, 2, 1 }, 0);
 
 	bench.put(Workbench::firstTile, { 1, 6, 1, 1 }, { 0, 1, 2, 3, 4, 5 });
-	bench.run(task.set(Src1Offset, 0x41)
-			  .set(Src1Plane, 0x7f)
+	bench.run(task.set(Src1Offset, 0x40)
+			  .set(Src1Plane, 0x40)
 			  .set(Src1Row, 0xc0)
-			  .set(DstOffset, 0x1020));
+			  .set(DstOffset, 0x1000));
 	EXPECT_EQ(bench.output({ 1, 2, 2, 1 }, 0x1000), (Values{ 1, 4, 2, 5 }));
 }
 
@@ -79,7 +80,7 @@ TEST_P(Transfers, TheL2KeepsResultsUntilAReset)
 
 	bench.engine.reset();
 	bench.run(fromL2(bypass(generation, small, 0), 0x1000));
-	EXPECT_EQ(bench.output(small), Values(12));
+	EXPECT_EQ(bench.output(small), Values(12, INFINITY)) << "dirt is NaN";
 }
 
 TEST_P(Transfers, ASourceStaysInTheL2OnlyIfAsked)
@@ -88,8 +89,9 @@ TEST_P(Transfers, ASourceStaysInTheL2OnlyIfAsked)
 	Task add = planar(generation, small, KindBinary).set(Src2Type, RouteL2);
 
 	add.set(L2Src2Offset, 0x800).set(L2Src2Channel, 0x10).set(L2Src2Row, 0x100);
+	add.set(SourceRoute, 1);
 	bench.apply(Task(read).set(Src1Type, RouteMemory), pattern(12));
-	EXPECT_EQ(bench.apply(add, Values(12)), Values(12));
+	EXPECT_EQ(bench.apply(add, Values(12)), Values(12, INFINITY));
 	bench.apply(Task(read).set(Src1Type, RouteBoth), pattern(12));
 	EXPECT_EQ(bench.apply(add, Values(12)), pattern(12));
 }
@@ -98,7 +100,7 @@ TEST_P(Transfers, TheL2EndsAt2MiB)
 {
 	bench.run(toL2(bypass(generation, row(8), 0), 0x1ffff0));
 	EXPECT_TRUE(ends(bench.attempt(toL2(bypass(generation, row(9), 0), 0x1ffff0)),
-			 Status::Unsupported, "L2ResultOffset is 0x1ffff0"));
+			 Status::Forbidden, "R11: the result (0x1ffff0 to 0x200010) runs past"));
 }
 
 TEST_P(Transfers, MemoryCanTellTheStreamsApart)
@@ -143,10 +145,10 @@ TEST(TransfersH13, AResultMayGoToBothMemoryAndTheL2)
 
 	EXPECT_EQ(
 		bench.apply(
-			toL2(bypass(H13, small, 0), 0x40).set(ResultType, RouteBoth).set(DstEn, 1),
+			toL2(bypass(H13, small, 0), 0x400).set(ResultType, RouteBoth).set(DstEn, 1),
 			pattern(12)),
 		pattern(12));
-	EXPECT_EQ(bench.apply(fromL2(bypass(H13, small, 0), 0x40), Values(12)), pattern(12));
+	EXPECT_EQ(bench.apply(fromL2(bypass(H13, small, 0), 0x400), Values(12)), pattern(12));
 }
 
 TEST(TransfersH13, TheChainJoinsTwoNeighboursOnly)
@@ -206,8 +208,7 @@ ON_BOTH_GENERATIONS(Refusals);
 TEST_P(Refusals, WhatIsNotModelledIsNamed)
 {
 	expectEachStops(bench, planar(generation, small, KindBinary), Status::Unsupported,
-			{ { TaskType, 1 },
-			  { TaskType, 7 },
+			{ { TaskType, 7 },
 			  { Din, 2 },
 			  { Dout, 2 },
 			  { DepthKernel, 1 },
@@ -252,7 +253,9 @@ TEST_P(Refusals, WhatIsNotModelledIsNamed)
 			{ { KernelFormat, 0 },
 			  { Palettised, 1 },
 			  { KernelReuse, 1 },
-			  { Kw, 4 },
+			  { Kw, 8 },
+			  { PadMode, 1 },
+			  { Ox, 3 },
 			  { Sx, 2 },
 			  { Sy, 2 } });
 }
@@ -262,9 +265,7 @@ TEST(RefusalsH14, WhatOnlyH13IsKnownToDoIsNamed)
 	Workbench bench(H14);
 
 	expectEachStops(bench, smallConvolution(bench), Status::Unsupported,
-			{ { Groups, 2 },
-			  { Sparse, 1 },
-			  { Cout, 3 },
+			{ { CoeffRound, 0x40 },
 			  { Src1Type, RouteChain },
 			  { ResultType, RouteChain },
 			  { ResultType, RouteBoth },
@@ -332,7 +333,7 @@ TEST(RefusalsH13, UnknownRegistersAndBitsAreNamed)
 
 	EXPECT_TRUE(ends(writing(0x8810, 1), Status::Unsupported, "register 0x8810"));
 	EXPECT_TRUE(ends(writing(0x8800, 0x200), Status::Unsupported, "unknown bits 0x200"));
-	EXPECT_TRUE(ends(writing(0x8800, 0x20), Status::Unsupported, "PlanarRelu is 1"));
+	EXPECT_TRUE(ends(writing(0x8800, 0x60), Status::Unsupported, "PlanarRelu is 1"));
 	EXPECT_TRUE(ends(writing(0x20000, 1), Status::Hang, "0x20000 is not a register"));
 }
 
@@ -346,7 +347,7 @@ TEST_P(Refusals, HugeTasksAreRefusedBeforeAnyAccess)
 		deep.set(field, 64).set(L2Src1Channel, 0x80);
 	}
 	EXPECT_TRUE(ends(bench.attempt(wide), Status::Unsupported, "above the limit"));
-	EXPECT_TRUE(ends(bench.attempt(deep.set(Cin, 2048).set(Cout, 2048)), Status::Unsupported,
+	EXPECT_TRUE(ends(bench.attempt(deep.set(Cin, 8192).set(Cout, 4096)), Status::Unsupported,
 			 "above the limit"));
 	EXPECT_EQ(bench.sourceBytes, 0U);
 }
@@ -415,8 +416,11 @@ TEST_P(Programs, ErrorsNameTheProgramTheTaskAndTheCause)
 		     run(DstOffset, 0x3040));
 	EXPECT_ERROR(ETIMEDOUT, "p: task 1 would hang the engine: Cin is 0", run(Cin, 0));
 	EXPECT_ERROR(EOPNOTSUPP,
-		     "p: task 1 can't be simulated: TaskType is 1: pooling is not modelled",
-		     run(TaskType, 1));
+		     "p: task 1 can't be simulated: TaskType is 7: that type is not modelled",
+		     run(TaskType, 7));
+	EXPECT_ERROR(EPROTO,
+		     "p: task 1 may give wrong results: it breaks rule R10: Src1Offset is 2",
+		     run(Src1Offset, 2));
 	EXPECT_ERROR(EINVAL, "takes 1 inputs, but 0", simulate(workload.program, {}));
 	EXPECT_ERROR(EINVAL, "must be 1x64x1x1", simulate(workload.program, std::vector<Array>(1)));
 	EXPECT_ERROR(ENOEXEC, "compiled for",

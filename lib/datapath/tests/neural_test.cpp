@@ -13,57 +13,6 @@ using enum Generation;
 using builder::bypass;
 using builder::TableWords;
 
-/// Straight from the definition.
-Values convolved(const Task &task, const Values &in, const Values &weights, const Values &biases)
-{
-	const auto get = [&](Field field) { return static_cast<int>(task.get(field)); };
-	const int depth = get(get(Unicast) ? UnicastCin : Cin);
-	const int area = get(Hout) * get(Wout);
-	const int kernel = get(Kh) * get(Kw);
-	Values out;
-
-	for (int i = 0; i < get(Groups) * get(Cout) * area; i++) {
-		const int plane = i / area;
-		const int first =
-			plane / get(Cout) * get(Cin) + get(Unicast) * (plane % get(Cout)) * depth;
-		double sum = biases.empty() ? 0 : biases[plane];
-
-		for (int tap = 0; tap < depth * kernel; tap++) {
-			const int y =
-				i % area / get(Wout) * get(Sy) + tap % kernel / get(Kw) - get(Py);
-			const int x = i % get(Wout) * get(Sx) + tap % get(Kw) - get(Px);
-
-			if (y >= 0 && y < get(Hin) && x >= 0 && x < get(Win))
-				sum += weights[plane * depth * kernel + tap] *
-				       in[((first + tap / kernel) * get(Hin) + y) * get(Win) + x];
-		}
-		out.push_back(sum);
-	}
-	return out;
-}
-
-void expectConvolves(Generation generation, const builder::Convolution &plan, bool biased,
-		     std::initializer_list<std::pair<Field, uint32_t>> changes = {})
-{
-	Workbench bench(generation);
-	Task task = builder::convolution(generation, plan);
-
-	for (const auto &[field, value] : changes)
-		task.set(field, value);
-
-	const size_t channels = size_t{ plan.output.n } * plan.output.c;
-	const Values in = pattern(plan.input.elements());
-	const Values biases = pattern(biased ? channels : 0, 2);
-	const Values weights = pattern(channels * task.get(task.get(Unicast) ? UnicastCin : Cin) *
-					       task.get(Kh) * task.get(Kw),
-				       1);
-
-	builder::addCoefficients(task, { halves(weights), halves(biases), {} }, bench.constants);
-	bench.put(Workbench::firstTile, plan.input, in);
-	bench.run(task);
-	EXPECT_EQ(bench.output(plan.output), convolved(task, in, weights, biases));
-}
-
 /// One output from one input in each channel.
 double dot(Workbench &bench, const Values &in, const Values &weights, const Values &bias = {},
 	   std::initializer_list<std::pair<Field, double>> changes = {})
@@ -120,29 +69,6 @@ TEST_P(Neural, TransposesItsResult)
 	EXPECT_EQ(bench.output({ 1, 3, 1, 2 }), (Values{ 1, 4, 2, 5, 3, 6 }));
 }
 
-TEST_P(Neural, ConvolvesWithPaddingAndBiasOverSeveralRounds)
-{
-	expectConvolves(generation, { { 1, 5, 4, 6 }, { 1, 16, 4, 6 }, 2, 1, 3 }, true);
-	expectConvolves(generation, { { 1, 2, 7, 6 }, { 1, 2, 3, 6 }, 0, 1, 1 }, false,
-			{ { Kh, 5 }, { Kw, 2 } });
-	// More windows than are gathered at once.
-	expectConvolves(generation, { { 1, 16, 16, 16 }, { 1, 2, 16, 16 }, 1, 0, 3 }, false);
-}
-
-TEST_P(Neural, ConvolvesDepthwise)
-{
-	expectConvolves(generation, { { 1, 8, 3, 4 }, { 1, 8, 3, 4 }, 1, 0, 3 }, true,
-			{ { Unicast, 1 } });
-}
-
-TEST(NeuralH13, ConvolvesGroupsPartialRoundsAndSumsOfPlanes)
-{
-	expectConvolves(H13, { { 3, 2, 3, 3 }, { 3, 4, 3, 3 }, 1, 0, 3 }, true);
-	expectConvolves(H13, { { 1, 3, 1, 2 }, { 1, 21, 1, 2 }, 2, 2, 1 }, true);
-	expectConvolves(H13, { { 1, 6, 2, 2 }, { 1, 2, 2, 2 } }, false,
-			{ { Unicast, 1 }, { UnicastCin, 3 } });
-}
-
 void appendHalves(Workbench &bench, const Values &values)
 {
 	for (const Half half : halves(values))
@@ -159,7 +85,6 @@ Task withStreams(Task task, unsigned engines)
 	return task.bind(Port::Coefficients, constantsTile);
 }
 
-// Written out, since the builder shares its rule for rounds with the datapath.
 TEST(NeuralH13, StreamsHoldRoundsWithTheChannelFastest)
 {
 	Workbench bench(H13);
@@ -191,16 +116,20 @@ TEST(NeuralH13, SparseWeightsGiveAStrideOfTwo)
 	appendHalves(bench, { 1, 2 });
 	appendBytes({ 0b10 });
 	appendHalves(bench, { 100 });
-	task.set(Sparse, 1).set(BiasMode, 1).set(Sx, 2).set(Sy, 2);
+	task.set(SmallSource, 0).set(Sparse, 1).set(BiasMode, 1).set(Sx, 2).set(Sy, 2);
 	bench.put(Workbench::firstTile, { 1, 2, 3, 3 },
 		  { 1, 9, 2, 9, 9, 9, 3, 9, 4, 5, 9, 6, 9, 9, 9, 7, 9, 8 });
 	bench.run(task);
 	EXPECT_EQ(bench.output({ 1, 2, 2, 2 }), (Values{ 1.5, 2.5, 3.5, 4.5, 502, 604, 706, 808 }));
 
 	bench.constants[12] = std::byte{ 0b100 };
-	EXPECT_TRUE(ends(bench.attempt(task), Status::Unsupported, "later phase"));
+	EXPECT_TRUE(ends(bench.attempt(task), Status::Unsupported, "outside the kernel"));
 	bench.constants[12] = std::byte{ 0b11 };
 	EXPECT_TRUE(ends(bench.attempt(task), Status::Hang, "past their stated length"));
+	bench.constants[12] = std::byte{ 0 };
+	EXPECT_TRUE(ends(bench.attempt(task), Status::Hang, "R4: CoeffSize[0] is 64: a round's"));
+	bench.constants[12] = std::byte{ 0b10 };
+	EXPECT_TRUE(ends(bench.attempt(task.set(CoeffSize, 128)), Status::Hang, "brings more"));
 }
 
 TEST(NeuralH13, CoefficientsAreFetchedWhenTheTaskRuns)

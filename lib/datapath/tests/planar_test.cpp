@@ -9,7 +9,6 @@ namespace
 {
 
 using enum Field;
-using enum Generation;
 using builder::planar;
 
 TEST(Number, EveryHalfSurvivesAndEveryTieRoundsAwayFromZero)
@@ -77,6 +76,13 @@ TEST_P(Planar, ScalesAndSignsApplyInOrder)
 	EXPECT_EQ(bench.apply(task.set(Bias, bitsOf(1)), { 7 }, { 3 }), Values{ -16 });
 	EXPECT_EQ(bench.apply(task.set(Scale, bitsOf(0.5)), { 7 }, { 3 }), Values{ -8 });
 	EXPECT_EQ(bench.apply(task.set(Cond, condAbsolute), { 7 }, { 3 }), Values{ 8 });
+}
+
+TEST_P(Planar, ReluFollowsTheSum)
+{
+	EXPECT_EQ(bench.apply(planar(generation, row(3), KindBinary).set(PlanarRelu, 1),
+			      { -3, -1, 4 }, { 1, 2, -1 }),
+		  (Values{ 0, 1, 3 }));
 }
 
 TEST_P(Planar, AMissingSecondSourceIsZero)
@@ -178,21 +184,18 @@ TEST_P(Planar, ReducesMoreThanOneBatchWithoutRounding)
 	EXPECT_EQ(bench.output(row(1)), Values{ 4000 });
 }
 
-TEST(PlanarH13, GroupsAreReducedApart)
+TEST_P(Planar, GroupsAreReducedApart)
 {
-	Workbench bench(H13);
-
 	bench.put(Workbench::firstTile, { 3, 1, 1, 2 }, { 1, 2, 3, 4, 5, 6 });
-	bench.run(planar(H13, { 3, 1, 1, 2 }, KindUnaryReduce));
+	bench.run(planar(generation, { 3, 1, 1, 2 }, KindUnaryReduce));
 	EXPECT_EQ(bench.output({ 3, 1, 1, 1 }), (Values{ 3, 7, 11 }));
 }
 
-TEST(PlanarH14, TransposesEitherSourceOrTheResult)
+TEST_P(Planar, TransposesEitherSourceOrTheResult)
 {
 	constexpr Shape shape{ 1, 2, 1, 3 };
 	constexpr Shape turned{ 1, 3, 1, 2 };
-	const Task task = planar(H14, shape, KindBinary);
-	Workbench bench(H14);
+	const Task task = planar(generation, shape, KindBinary);
 
 	bench.put(Workbench::firstTile, turned, { 1, 4, 2, 5, 3, 6 });
 	bench.put(Workbench::secondTile, shape, { 10, 20, 30, 40, 50, 60 });

@@ -3,12 +3,14 @@
 
 #include <ane/datapath.h>
 
+#include "../targets.h"
 #include "builder.h"
 
 #include <cmath>
 #include <cstring>
 
 #include <gtest/gtest.h>
+#include <hwy/targets.h>
 
 namespace ane::datapath
 {
@@ -142,6 +144,17 @@ inline testing::AssertionResult ends(const Outcome &outcome, Status status, std:
 		return testing::AssertionSuccess();
 	return testing::AssertionFailure() << "status " << static_cast<int>(outcome.status) << ", '"
 					   << outcome.reason << "', and not '" << words << "'";
+}
+
+/// Calls @p test with each instruction set that was compiled and that this processor has.
+inline void onEveryTarget(const std::function<void()> &test)
+{
+	for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
+		SCOPED_TRACE(hwy::TargetName(target));
+		hwy::SetSupportedTargetsForTest(target);
+		test();
+	}
+	hwy::SetSupportedTargetsForTest(0);
 }
 
 inline uint32_t bitsOf(double value)

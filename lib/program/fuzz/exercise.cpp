@@ -24,6 +24,7 @@ void inspect(const Program &program)
 	require(disassemble(program.generation(), chain.words(0)).problem.empty(),
 		"a task that loads can be disassembled");
 	checkExtents(program);
+	findBrokenRules(program);
 	for (const Tile &tile : program.inputs()) {
 		require(tile.layout.size() <= tile.size, "a tensor fits in its buffer");
 		if (tile.layout.size() > largestTensor)

@@ -75,7 +75,7 @@ TEST(Inspect, WorksOnWhatCannotBeExecuted)
 	parts.chain.patch(0, TaskType, KindPooling).patch(1, OpMode, 2).patch(1, Nonlinear, 3);
 
 	const auto rows = summarizeTasks(Program::parse(encodeHwx(parts.assemble("p"))));
-	EXPECT_EQ(rows.at(0).operation, "pool");
+	EXPECT_EQ(rows.at(0).operation, "pool 1x1");
 	EXPECT_EQ(rows.at(1).operation, "OpMode 2, Nonlinear 3");
 	EXPECT_EQ(rows.at(1).offset, 0x300U);
 	EXPECT_EQ(rows.at(1).size, 0x274U);
