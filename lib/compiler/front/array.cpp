@@ -282,7 +282,8 @@ void Store::requireRoom(int64_t bytes) const
 
 void Store::reserve(int64_t count)
 {
-	requireRoom(countOf({ count }) * sizeof(double));
+	// Most operations have two such lists.
+	requireRoom(countOf({ count }) * 2 * sizeof(double));
 	spend(count);
 }
 

@@ -11,6 +11,9 @@ int64_t countOf(const Dims &dims)
 {
 	int64_t room = mostElements;
 
+	// Lowering may add a few axes for a while.
+	if (dims.size() > 2 * mostAxes)
+		fail(E2BIG, "a tensor has {} axes, and the limit is {}", dims.size(), mostAxes);
 	for (const int64_t size : dims) {
 		if (size < 0)
 			invalid("a tensor would have a size of {}", size);

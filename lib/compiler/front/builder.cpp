@@ -70,6 +70,8 @@ Value Builder::add(const Op &op, const std::vector<Value> &sources, const Dims &
 {
 	const DataType type = sources[0].type;
 
+	// What is done for each source takes about as long as folding this many values.
+	store.spend(32 * std::ssize(sources));
 	if (!countOf(dims))
 		return input(type, dims);
 	if (std::ranges::all_of(sources, [](const Value &x) { return x.constant.has_value(); })) {

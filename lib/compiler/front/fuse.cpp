@@ -290,8 +290,8 @@ const Array *columnConstant(const Net &net, TensorId id, Operation operation)
 {
 	const Array *constant = net.operand(id, operation);
 
-	return constant && constant->count() == constant->dims.back() && isModerate(*constant) &&
-			       net[net.source(id)].dims == net[id].dims
+	return constant && !constant->dims.empty() && constant->count() == constant->dims.back() &&
+			       isModerate(*constant) && net[net.source(id)].dims == net[id].dims
 		       ? constant
 		       : nullptr;
 }

@@ -246,6 +246,7 @@ void Lowering::run(NodeId id, const Operator &row, Node &node)
 {
 	const Graph::Node &source = graph_.nodes[id];
 	bool unrounded = false;
+	bool folded = true;
 
 	node.outputs[0] = row.lower(node);
 	for (size_t i = 0; i < node.inputCount(); i++)
@@ -259,6 +260,7 @@ void Lowering::run(NodeId id, const Operator &row, Node &node)
 		if (!value)
 			continue;
 		checkShape(value->dims);
+		folded &= value->constant.has_value();
 		if (!i || (isFloat(value->type) && isFloat(node.type)))
 			value = b.cast(*value, node.type);
 		value->unrounded = (value->unrounded || unrounded) && !isFloat(value->type) &&
@@ -266,7 +268,7 @@ void Lowering::run(NodeId id, const Operator &row, Node &node)
 	}
 
 	// The shapes have been told by now, which serves the nodes that follow.
-	if (node.outputs[0]->constant)
+	if (folded)
 		return;
 	for (const std::string &name : source.inputs)
 		if (const Entry *entry = name.empty() ? nullptr : &entries_.at(name);

@@ -124,7 +124,7 @@ std::optional<Value> mergeConstants(Builder &b, TensorId id, Operation operation
 	const Array *second = net.operand(id, operation);
 	const Array *first = second ? net.operand(source, operation) : nullptr;
 
-	if (!first || net[source].uses > 1 ||
+	if (!first || net[source].uses > 1 || !isModerate(*first) ||
 	    countOf(broadcast(first->dims, second->dims)) >
 		    std::max(first->count(), second->count()))
 		return {};
