@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "plan.h"
 
+#include <ane/text.h>
+
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace ane::compiler
 {
@@ -9,8 +12,8 @@ namespace ane::compiler
 std::string toString(const Plan &plan)
 {
 	constexpr std::array<std::string_view, std::variant_size_v<Step>> names{
-		"copy",      "turn",   "convolve", "linear", "product",  "attention", "softmax",
-		"normalise", "reduce", "binary",   "scalar", "max pool", "upsample",
+		"copy",      "turn",   "convolve", "linear", "product", "attention", "softmax",
+		"normalise", "reduce", "binary",   "affine", "scalar",  "max pool",  "upsample",
 	};
 	constexpr std::array kinds{ "scratch", "input", "output", "constant", "spill" };
 	std::string text;
@@ -30,6 +33,12 @@ std::string toString(const Plan &plan)
 		}
 	}
 	return text;
+}
+
+void failIn(const std::vector<std::string> &nodes, const std::string &kind, const Error &error)
+{
+	fail(error.code(), "{} ({}): {}", printable(fmt::format("{}", fmt::join(nodes, ", "))),
+	     kind, error.what());
 }
 
 Model build(const Layers &layers, const std::string &name, const CompileOptions &options)

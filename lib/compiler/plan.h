@@ -41,6 +41,10 @@ Plan place(const Layers &layers, const std::set<std::string> &plain);
 /// Makes the tasks, cuts them into programs, and gives each buffer an address.
 Model link(Plan plan, const std::string &name, const CompileOptions &options);
 
+/// Throws @p error again, saying which layer met it.
+[[noreturn]] void failIn(const std::vector<std::string> &nodes, const std::string &kind,
+			 const Error &error);
+
 /// A line for each step.
 std::string toString(const Plan &plan);
 
@@ -52,6 +56,8 @@ void forEachBlock(AnyStep &step, const Visit &visit)
 		[&](auto &one) {
 			if constexpr (requires { one.x; }) {
 				visit(one.x);
+				if constexpr (requires { one.factors; })
+					visit(one.factors);
 			} else if constexpr (requires { one.a; }) {
 				visit(one.a);
 				visit(one.b);

@@ -1,12 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "sequence.h"
 
-#include <ane/text.h>
-
 #include <cstring>
-
-#include <fmt/format.h>
-#include <fmt/ranges.h>
 
 namespace ane::compiler
 {
@@ -87,9 +82,7 @@ Sequence sequenceOf(Plan plan, Generation generation)
 					     mostTasks);
 			}
 		} catch (const Error &error) {
-			fail(error.code(), "{} ({}): {}",
-			     printable(fmt::to_string(fmt::join(about.nodes, ", "))), about.kind,
-			     error.what());
+			failIn(about.nodes, about.kind, error);
 		}
 	}
 	sequence.stageStarts.push_back(forms.size());

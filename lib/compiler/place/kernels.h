@@ -9,6 +9,12 @@ namespace ane::compiler
 /// Each of @p from times @p scale, rounded to nearest.
 void narrow(std::span<const float> from, std::span<Half> into, float scale = 1);
 
+/// Whether a half holds it to full precision.
+constexpr bool isNormalHalf(float value)
+{
+	return (value >= 0x1p-14F && value <= 0x1p15F) || (value <= -0x1p-14F && value >= -0x1p15F);
+}
+
 /// Weights as halves, and what must be done to their sums.
 struct Scaled {
 	Kernel kernel;

@@ -108,11 +108,6 @@ void forMatrices(std::span<const View> views,
 	forEachBlocks(loopsOver(views, inner, 1), 2, blocks, use);
 }
 
-bool isNormalHalf(float value)
-{
-	return std::abs(value) >= 0x1p-14F && std::abs(value) <= 0x1p15F;
-}
-
 } // namespace
 
 Value linear(Planner &planner, const Value &x, const Weights &weights, const Activation &activation,

@@ -16,6 +16,18 @@ Value multiply(Planner &planner, Value x, float factor);
 Value binary(Planner &planner, Value a, Value b, layer::Operation operation, bool relu = false);
 Value expand(Planner &planner, const Value &x, const Dims &dims);
 
+// affine.cpp
+struct Affine {
+	Axis axis;
+	/// An offset for each index of the axis, and then a gain.
+	std::vector<float> factors;
+};
+
+/// What two layers do, if the first multiplies each channel and the second adds to it.
+std::optional<Affine> affineOf(const Layers &layers, const Layer &first, const Layer &second);
+/// Only if the axis is not Planner::anyRow().
+Value applyAffine(Planner &planner, const Value &x, const Affine &affine);
+
 // reductions.cpp
 /// Over the axes that have size 1 in @p dims. A sum is multiplied by @p scale.
 Value reduce(Planner &planner, Value x, const Dims &dims, bool maximum, float scale = 1);

@@ -7,9 +7,7 @@
 
 #include <algorithm>
 #include <numeric>
-
-#include <fmt/format.h>
-#include <fmt/ranges.h>
+#include <utility>
 
 namespace ane::compiler
 {
@@ -165,77 +163,128 @@ std::vector<TensorId> skipLastReshapes(const Layers &layers, const std::set<std:
 	return held;
 }
 
+class Walk
+{
+public:
+	Walk(const Layers &layers, const std::set<std::string> &plain)
+		: layers_(layers), plain_(plain), values_(layers.tensors.size()),
+		  readers_(layers.tensors.size()), unnamed_(layers.tensors.size())
+	{
+		for (const Layer &layer : layers.layers)
+			for (const TensorId source : layer.sources)
+				readers_[source]++;
+		for (const Layers::Port &port : layers.outputs)
+			readers_[port.tensor]++;
+	}
+
+	Plan place();
+
+private:
+	void define(TensorId id, const Value &value);
+	size_t lower(std::span<const Layer> rest);
+	void name(std::span<const Layer> done);
+
+	const Layers &layers_;
+	const std::set<std::string> &plain_;
+	Planner planner_;
+	std::vector<Value> values_;
+	std::vector<unsigned> readers_;
+	/// The nodes that cost no task are named by the layer that reads their result.
+	std::vector<std::vector<std::string>> unnamed_;
+};
+
+void Walk::define(TensorId id, const Value &value)
+{
+	values_[id] = value;
+	value->shared |= readers_[id] > 1;
+}
+
+/// Does the first of the layers, or the first two at once. Returns how many.
+size_t Walk::lower(std::span<const Layer> rest)
+{
+	const Layer &layer = rest[0];
+	std::vector<Value> sources;
+
+	for (const TensorId source : layer.sources)
+		sources.push_back(values_[source]);
+	if (rest.size() > 1 && readers_[layer.result] == 1) {
+		const std::optional<Affine> affine = affineOf(layers_, layer, rest[1]);
+
+		if (affine && affine->axis != planner_.anyRow(sources[0])) {
+			define(rest[1].result, applyAffine(planner_, sources[0], *affine));
+			return 2;
+		}
+	}
+	define(layer.result,
+	       std::visit(Lowering{ planner_, sources, layers_.tensors[layer.result].dims },
+			  layer.op));
+	return 1;
+}
+
+void Walk::name(std::span<const Layer> done)
+{
+	const TensorId id = done.back().result;
+	const Layers::Tensor &result = layers_.tensors[id];
+	std::vector<std::string> &nodes = unnamed_[id];
+
+	for (const Layer &layer : done) {
+		for (const TensorId source : layer.sources) {
+			if (nodes.empty())
+				nodes.swap(unnamed_[source]);
+			std::ranges::move(std::exchange(unnamed_[source], {}),
+					  std::back_inserter(nodes));
+		}
+		nodes.insert(nodes.end(), layer.nodes.begin(), layer.nodes.end());
+	}
+	if (planner_.hasSteps())
+		planner_.endStage({ done.size() > 1 ? "gain and offset" : kindOf(done[0]),
+				    std::exchange(nodes, {}),
+				    result.name,
+				    result.dims,
+				    {},
+				    leastWork(layers_, done[0]) },
+				  values_[id]);
+}
+
+Plan Walk::place()
+{
+	const std::vector<TensorId> held = skipLastReshapes(layers_, plain_, readers_);
+
+	for (size_t id = 0; id < values_.size(); id++) {
+		if (std::optional<Constant> constant = layers_.tensors[id].constant) {
+			constant->dims = layers_.tensors[id].dims;
+			values_[id] = valueOf(*constant);
+		}
+	}
+	for (const Layers::Port &port : layers_.inputs)
+		define(port.tensor, planner_.input(port.about, plain_.contains(port.about.name)));
+
+	for (std::span<const Layer> rest = layers_.layers; !rest.empty();) {
+		size_t count = 1;
+
+		if (held[rest[0].result] == rest[0].result) {
+			try {
+				count = lower(rest);
+			} catch (const Error &error) {
+				failIn(rest[0].nodes, kindOf(rest[0]), error);
+			}
+			name(rest.first(count));
+		}
+		rest = rest.subspan(count);
+	}
+	for (const Layers::Port &port : layers_.outputs)
+		planner_.output(port.about, values_[held[port.tensor]],
+				plain_.contains(port.about.name),
+				std::exchange(unnamed_[held[port.tensor]], {}));
+	return planner_.finish();
+}
+
 } // namespace
 
 Plan place(const Layers &layers, const std::set<std::string> &plain)
 {
-	Planner planner;
-	std::vector<Value> values(layers.tensors.size());
-	std::vector<unsigned> readers(layers.tensors.size());
-	// The nodes that cost no task are named by the layer that reads their result.
-	std::vector<std::vector<std::string>> unnamed(layers.tensors.size());
-
 	requirePorts(layers, plain);
-	for (const Layer &layer : layers.layers)
-		for (const TensorId source : layer.sources)
-			readers[source]++;
-	for (const Layers::Port &port : layers.outputs)
-		readers[port.tensor]++;
-
-	const std::vector<TensorId> held = skipLastReshapes(layers, plain, readers);
-	const auto define = [&](TensorId id, const Value &value) {
-		values[id] = value;
-		value->shared |= readers[id] > 1;
-	};
-
-	for (size_t id = 0; id < values.size(); id++) {
-		if (std::optional<Constant> constant = layers.tensors[id].constant) {
-			constant->dims = layers.tensors[id].dims;
-			values[id] = valueOf(*constant);
-		}
-	}
-	for (const Layers::Port &port : layers.inputs)
-		define(port.tensor, planner.input(port.about, plain.contains(port.about.name)));
-
-	for (const Layer &layer : layers.layers) {
-		const Layers::Tensor &result = layers.tensors[layer.result];
-		std::vector<std::string> nodes;
-		std::vector<Value> sources;
-
-		if (held[layer.result] != layer.result)
-			continue;
-		for (const TensorId source : layer.sources) {
-			sources.push_back(values[source]);
-			if (nodes.empty())
-				nodes.swap(unnamed[source]);
-			std::ranges::move(unnamed[source], std::back_inserter(nodes));
-			unnamed[source].clear();
-		}
-		nodes.insert(nodes.end(), layer.nodes.begin(), layer.nodes.end());
-		try {
-			define(layer.result,
-			       std::visit(Lowering{ planner, sources, result.dims }, layer.op));
-		} catch (const Error &error) {
-			fail(error.code(), "{} ({}): {}",
-			     printable(fmt::to_string(fmt::join(layer.nodes, ", "))), kindOf(layer),
-			     error.what());
-		}
-		if (planner.hasSteps())
-			planner.endStage({ kindOf(layer),
-					   std::move(nodes),
-					   result.name,
-					   result.dims,
-					   {},
-					   leastWork(layers, layer) },
-					 values[layer.result]);
-		else
-			unnamed[layer.result] = std::move(nodes);
-	}
-	for (const Layers::Port &port : layers.outputs)
-		planner.output(port.about, values[held[port.tensor]],
-			       plain.contains(port.about.name),
-			       std::move(unnamed[held[port.tensor]]));
-	return planner.finish();
+	return Walk(layers, plain).place();
 }
 
 } // namespace ane::compiler
