@@ -40,3 +40,9 @@ set_source_files_properties(place/kernels.cpp weights.cpp PROPERTIES COMPILE_OPT
 target_include_directories(ane_compiler PRIVATE .)
 add_subdirectory(front)
 add_subdirectory(forms/tests)
+
+if(NOT ANE_FUZZ)
+	ane_add_test(place_test
+		SOURCES link/tests/link_test.cpp place/tests/arithmetic_test.cpp place/tests/moves_test.cpp
+		LIBRARIES ane_compiler_private ane_runtime)
+endif()

@@ -86,7 +86,8 @@ Table fit(const Curve &curve)
 {
 	const int origin = curve.shape == Curve::Odd ? 0 : intervals / 2;
 	const double density = (intervals - origin) / curve.range;
-	const int knotShift = std::ilogb(density);
+	// Rounded up, so that the scale is at most 1 and no argument overflows.
+	const auto knotShift = static_cast<int>(std::ceil(std::log2(density)));
 	const double scale = Half::from(std::ldexp(density, -knotShift)).toFloat();
 	const double spacing = std::ldexp(1, -knotShift);
 	const double end = (intervals - origin) * spacing;

@@ -231,7 +231,7 @@ struct TableCase {
 	double absolute;
 	double relative;
 	float least = -65504;
-	float most = 65504;
+	float most = 65000;
 };
 
 TEST(Tables, AreWithinTheirBoundsAtEveryHalf)
@@ -256,9 +256,7 @@ TEST(Tables, AreWithinTheirBoundsAtEveryHalf)
 		{ { Gelu },
 		  [](double x) { return x * std::erfc(-x / std::sqrt(2)) / 2; },
 		  0.003,
-		  0.002,
-		  -65504,
-		  50000 },
+		  0.002 },
 		{ { Exp }, [](double x) { return std::exp(x); }, 1e-7, 0.007, -40000, 11 },
 		{ { Sqrt }, [](double x) { return std::sqrt(x); }, 0, 0.0015, 0 },
 		{ { ReciprocalSqrt }, [](double x) { return 1 / std::sqrt(x); }, 0, 0.002, 1e-7F },

@@ -106,6 +106,6 @@ inline double errorOf(const Floats &got, const Floats &expected)
 	return worst / std::sqrt(squares / static_cast<double>(expected.size()));
 }
 
-constexpr std::array bothGenerations{ Generation::H13, Generation::H14 };
+inline constexpr std::array bothGenerations{ Generation::H13, Generation::H14 };
 
 } // namespace ane::compiler
