@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """Tests the installed product as its users meet it, and prints TAP.
 
-    rig/python tests/run.py m1|m2    on a simulated device of that family
-    rig/python tests/run.py SOC      through the driver, in one boot of the rig
-    rig/python tests/run.py install  'make install', the wheel and pip, from a copy of the checkout
+    rig/python tests/run.py m1|m2         on a simulated device of that family
+    rig/python tests/run.py SOC           through the driver, in one boot of the debug kernel
+    rig/python tests/run.py SOC-release   the same on the release kernel, which is much quicker
+    rig/python tests/run.py install       'make install', the wheel and pip, from a copied checkout
 
 Further arguments are patterns for the names of the tests to run.
 """
@@ -74,14 +75,16 @@ def on_host(scratch: Path, family: str, patterns: list[str]) -> int:
     })
 
 
-def on_rig(scratch: Path, soc: str, patterns: list[str]) -> int:
+def on_rig(scratch: Path, machine: str, patterns: list[str]) -> int:
+    soc, _, kernel = machine.partition("-")
     files = scratch / "files"
     with checkout.cross("all", "runtime_test"):
         prepare(files, install(checkout.CROSS, scratch / "root"), CROSS_COMPILE,
                 f"--sysroot={debian.sysroot()}")
         shutil.copy(checkout.CROSS / "tests/runtime_test", files)
     return subprocess.call([
-        RIG / "run", "--soc", soc, "--silent", "--allow", EXPECTED_LOG, "--timeout", "2400",
+        RIG / "run", "--soc", soc, "--kernel", kernel or "debug", "--silent",
+        "--allow", EXPECTED_LOG, "--timeout", "2400",
         "--add", f"{TESTS}=/opt/tests", "--add", f"{files}=/opt/files", "--",
         "env", "ANE_TEST_FILES=/opt/files", "ANE_TEST_PREFIX=/usr", "python3", "-B",
         "/opt/tests/tap.py", *EVERYWHERE, "test_driver", "--", *patterns])

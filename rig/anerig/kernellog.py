@@ -15,7 +15,6 @@ SPLAT = re.compile(
     r"|kmemleak: (?!Cannot allocate a scan area))")
 # Whoever injects a fault asks for its stack trace, and gets one under this heading.
 ASKED_FOR = re.compile(r"FAULT_INJECTION: forcing a failure|invoked oom-killer|allocation failure")
-LEAKS = re.compile(r"^kmemleak: \d+ new suspected memory leaks")
 
 # What the rig itself causes, whatever the driver does.
 EXPECTED = re.compile("|".join((
@@ -49,10 +48,6 @@ def splats(log: str) -> list[str]:
     if ASKED_FOR.search(log):
         found = [text for text in found if not text.startswith("Call trace:")]
     return found
-
-
-def leak_notices(log: str) -> list[str]:
-    return [text for text in messages(log) if LEAKS.search(text)]
 
 
 def noise(log: str, allowed: Sequence[re.Pattern[str]]) -> list[str]:

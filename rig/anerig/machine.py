@@ -33,6 +33,8 @@ KERNEL_ARGUMENTS = (
 # those for references. A cache with any debugging has no sheaves, and red zones cost the least.
 # The second argument spares the log a notice that the first brings.
 NO_SHEAVES = "slab_debug=Z hash_pointers=always"
+# Its tracing of every allocation is much of a debug kernel's work, from the start of the boot.
+NO_KMEMLEAK = "kmemleak=off"
 
 
 @dataclass
@@ -77,8 +79,9 @@ class Machine:
         exports = [guest.Share("root", self.root, "/", True), *guest.shares(options)]
         model = f"ane-model,library={_value(checkout.MODEL)},soc={options.soc}"
         model += f",stats={_value(self.stats)},settings={_value(';'.join(options.settings))}"
-        arguments = [*KERNEL_ARGUMENTS, *([NO_SHEAVES] if options.kmemleak else []),
-                     *options.append]
+        arguments = [*KERNEL_ARGUMENTS, *options.append]
+        if options.kernel == "debug":
+            arguments.append(NO_SHEAVES if options.kmemleak else NO_KMEMLEAK)
         command = [
             *self._base, "-no-reboot", "-rtc", "clock=vm", "-device", model,
             "-kernel", str(self._kernel.image), "-append", " ".join(arguments),

@@ -39,7 +39,7 @@ def _keep(log: str, options: Options) -> None:
     say(f"the kernel's log is in {shown(options.log or LOGS / 'kernel.log')}")
 
 
-def _kernel_faults(options: Options, machine: Machine, log: str) -> tuple[str, list[str]] | None:
+def _kernel_faults(options: Options, machine: Machine) -> tuple[str, list[str]] | None:
     """What the kernel did wrong, and the lines that show it."""
     console = _text(machine.console)
     loud = kernellog.messages(console, kernellog.WARNING_LEVEL)
@@ -49,8 +49,6 @@ def _kernel_faults(options: Options, machine: Machine, log: str) -> tuple[str, l
         return f"kernel warning: {taints[0]}", loud
     if leaks := _text(machine.root / ".rig/leaks"):
         return "kernel warning: kmemleak found leaked memory", leaks.splitlines()
-    if not options.kmemleak and (notices := kernellog.leak_notices(log)):
-        return f"kernel warning: {notices[0]}", []
     if options.silent and (noise := kernellog.noise(console, options.allow)):
         return "the kernel's log is not silent", noise
     return None
@@ -67,7 +65,7 @@ def _judge(options: Options, machine: Machine, outcome: Outcome) -> int:
         status, reason = HAZARD, "the model stopped the run at a hazard"
     elif outcome.qemu_status == MODEL_GAP:
         status, reason = UNMODELLED, "the model stopped the run at a task that it can't execute"
-    elif fault := _kernel_faults(options, machine, log):
+    elif fault := _kernel_faults(options, machine):
         status, (reason, lines) = KERNEL_WARNING, fault
     elif outcome.timed_out:
         status, reason = TIME_OUT, f"timed out after {options.timeout:g} s"
