@@ -112,16 +112,15 @@ class Driver(Case):
         os.chmod(str(INFO.path), 0o600)
         self.assertSays(self.refusal("info", **NOBODY), "no permission", "render")
 
-    if M1:
-        # The message is the same for both families, and so many buffers take minutes.
-        def test_so_is_the_limit_on_buffers(self) -> None:
-            device = ane.Device.open()
-            held = [device.allocate(1)]
-            with self.assertRaises(ane.Error) as caught:
-                held.extend(device.allocate(1) for _ in range(device.limits.buffers))
-            self.assertSays(str(caught.exception), f"may hold {device.limits.buffers} buffers")
-            self.assertNotIn("MiB", str(caught.exception))
+    def test_so_is_the_limit_on_buffers(self) -> None:
+        device = ane.Device.open()
+        held = [device.allocate(1)]
+        with self.assertRaises(ane.Error) as caught:
+            held.extend(device.allocate(1) for _ in range(device.limits.buffers))
+        self.assertSays(str(caught.exception), f"may hold {device.limits.buffers} buffers")
+        self.assertNotIn("MiB", str(caught.exception))
 
+    if M1:
         def test_a_write_to_another_blocks_register(self) -> None:
             self.assertSays(self.run_refusal(program("strange_register")),
                             "the driver refused", "task 0 writes register 0x20000")
