@@ -149,8 +149,13 @@ void Linker::order(isa::Description &task)
 		if (waiter->reuse == isa::Reuse::None)
 			waiter->reuse = isa::Reuse::Later;
 	}
-	if (const auto *neural = std::get_if<isa::Neural>(&task.unit); neural && neural->streams)
-		task.after = usageOf(neural->streams->tile).lastWriter;
+	if (auto *neural = std::get_if<isa::Neural>(&task.unit); neural && neural->streams) {
+		const Usage &usage = usageOf(neural->streams->tile);
+
+		task.after = usage.lastWriter;
+		if (usage.lease.reused && neural->streams->reuse == isa::Reuse::Last)
+			neural->streams->reuse = isa::Reuse::Later;
+	}
 	if (std::optional<isa::Transfer> &result = task.result.memory) {
 		Usage &usage = usageOf(*result->tile);
 
