@@ -37,6 +37,7 @@ endif()
 add_subdirectory(lib/runtime)
 add_subdirectory(lib/c)
 add_subdirectory(lib/python)
+add_subdirectory(integrations/whisper)
 install(DIRECTORY examples TYPE DOC USE_SOURCE_PERMISSIONS PATTERN __pycache__ EXCLUDE)
 
 if(ANE_TOOLS)

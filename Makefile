@@ -7,11 +7,11 @@ PREFIX ?= /usr/local
 CORPUS ?= $(or $(ANE_CORPUS),$(wildcard ../shared/corpus))
 
 # Values reach the scripts through the environment, so they need no quoting.
-export KDIR PREFIX DESTDIR CORPUS ONLY FILES INSTALL_PATH
+export KDIR PREFIX DESTDIR CORPUS ONLY FILES INSTALL_PATH AUDIO MODEL
 
 TASK := rig/task
 
-.PHONY: modules demo tools install kselftest-install dist rpm
+.PHONY: modules demo whisper whisper-check tools install kselftest-install dist rpm
 .PHONY: check soak bench models fuzz coverage lint docs clean help
 .NOTPARALLEL:
 
@@ -20,6 +20,12 @@ modules: ## Build the kernel modules against KDIR (default: the running kernel)
 
 demo: ## Boot the rig and run programs through the module; needs no Mac
 	@$(TASK) demo
+
+whisper: ## Transcribe with whisper.cpp and our encoder (AUDIO=FILE.wav, MODEL=tiny)
+	@$(TASK) whisper
+
+whisper-check: ## Hold Whisper's real weights against whisper.cpp and PyTorch (ONLY=PATTERN)
+	@$(TASK) whisper-check
 
 tools: ## Build build/bin/anectl for this machine
 	@$(TASK) tools

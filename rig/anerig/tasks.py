@@ -7,13 +7,15 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from . import apt, check, checkout, coverage, kernel, lint, packaging, plan, results, steps, venvs
+from . import (apt, check, checkout, coverage, kernel, lint, packaging, plan, results, steps, venvs,
+               whisper)
 from .paths import ANECTL, BUILD, LOGS, RIG, TOP, shown
 from .steps import JOBS, RigError, Step
 
 # The Makefile exports these. They are taken out again, or they would reach each make that a test
 # starts.
-VARIABLES = ("CORPUS", "DESTDIR", "FILES", "INSTALL_PATH", "KDIR", "ONLY", "PREFIX")
+VARIABLES = ("AUDIO", "CORPUS", "DESTDIR", "FILES", "INSTALL_PATH", "KDIR", "MODEL", "ONLY",
+             "PREFIX")
 given = {name: os.environ.pop(name, "") for name in VARIABLES}
 
 
@@ -110,6 +112,8 @@ TASKS: dict[str, tuple[str, Callable[[], int]]] = {
     "soak": ("check", lambda: _test("soak")),
     "bench": ("rig", _bench),
     "models": ("models", _models),
+    "whisper": ("whisper", lambda: whisper.transcribe(given["AUDIO"], given["MODEL"])),
+    "whisper-check": ("rig", lambda: whisper.check(given["ONLY"].split())),
     "fuzz": ("check", _fuzz),
     "coverage": ("check", lambda: coverage.measure(_suites("coverage"))),
     "lint": ("check", lambda: lint.run(sys.argv[2:], given["FILES"].split())),
