@@ -54,7 +54,14 @@ public:
 		return get(key(graph), options, [&] { return ane::compile(graph, options); });
 	}
 
+	/// The same for any bytes that follow from a source and the compiler, such as what was made
+	/// of a survey().
+	ANE_EXPORT std::string note(const Key &source, const CompileOptions &options,
+				    const std::function<std::string()> &make) const;
+
 private:
+	std::string nameOf(const Key &source, const CompileOptions &options) const;
+
 	std::string folder_;
 	uint64_t limit_;
 	std::string secret_;

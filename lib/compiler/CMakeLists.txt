@@ -46,3 +46,5 @@ if(NOT ANE_FUZZ)
 		SOURCES link/tests/link_test.cpp place/tests/arithmetic_test.cpp place/tests/moves_test.cpp
 		LIBRARIES ane_compiler_private ane_runtime)
 endif()
+
+ane_add_test(cache_test SOURCES cache/tests/cache_test.cpp LIBRARIES ane_compiler ane_test_helpers)

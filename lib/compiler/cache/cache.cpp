@@ -8,7 +8,7 @@
 #include <ane/unique_fd.h>
 
 #include "digest.h"
-#include "support.h"
+#include "source.h"
 
 #include <algorithm>
 #include <charconv>
@@ -49,7 +49,7 @@ bool isEntry(std::string_view name)
 {
 	return name.size() == 2 * keyDigits + 6 && name[keyDigits] == '-' &&
 	       name.find_first_not_of("0123456789abcdef-") == 2 * keyDigits + 1 &&
-	       name.ends_with(".anem");
+	       (name.ends_with(".anem") || name.ends_with(".note"));
 }
 
 /// That of an OutputFile, or of store().
@@ -104,14 +104,20 @@ std::string readSecret(const fs::path &file)
 	return secret;
 }
 
+void writeFile(const fs::path &file, std::string_view bytes)
+{
+	OutputFile output(file);
+
+	output.write(std::as_bytes(std::span(bytes)));
+	output.commit();
+}
+
 /// If two processes race, one of them stores models that nobody will find, and they age out.
 void writeSecret(const fs::path &file, std::string_view secret)
 {
 	const DraftLock lock(file.parent_path());
-	OutputFile output(file);
 
-	output.write(std::as_bytes(std::span(secret)));
-	output.commit();
+	writeFile(file, secret);
 }
 
 std::string sumOf(const fs::path &file, std::string_view secret)
@@ -138,7 +144,11 @@ void markUsed(const fs::path &file)
 	utimensat(AT_FDCWD, file.c_str(), times.data(), 0);
 }
 
-std::optional<Model> lookUp(const fs::path &folder, const std::string &key, std::string_view secret)
+using Access = std::function<void(const fs::path &)>;
+
+/// Whether there is a sound entry, and @p read has taken it.
+bool lookUp(const fs::path &folder, const std::string &key, std::string_view suffix,
+	    std::string_view secret, const Access &read)
 {
 	std::error_code ignored;
 
@@ -146,14 +156,13 @@ std::optional<Model> lookUp(const fs::path &folder, const std::string &key, std:
 		const fs::path &file = it->path();
 		const std::string name = file.filename();
 
-		if (!name.starts_with(key) || !isEntry(name))
+		if (!name.starts_with(key) || !name.ends_with(suffix) || !isEntry(name))
 			continue;
 		try {
 			if (name.substr(keyDigits + 1, keyDigits) == sumOf(file, secret)) {
-				const Model model = Model::read(file);
-
+				read(file);
 				markUsed(file);
-				return model;
+				return true;
 			}
 			unlink(file.c_str());
 		} catch (const Error &) {
@@ -161,7 +170,7 @@ std::optional<Model> lookUp(const fs::path &folder, const std::string &key, std:
 			continue;
 		}
 	}
-	return {};
+	return false;
 }
 
 /// Removes the entries that were used longest ago, until the rest fit.
@@ -192,9 +201,8 @@ void trim(const fs::path &folder, uint64_t limit)
 	}
 }
 
-/// Gives the model back as read from the file, so that its weights leave memory.
-Model store(const Model &model, const fs::path &folder, const std::string &key,
-	    std::string_view secret, uint64_t limit)
+fs::path store(const fs::path &folder, const std::string &key, std::string_view suffix,
+	       std::string_view secret, uint64_t limit, const Access &write)
 {
 	// The user may have deleted it since.
 	makePrivateFolder(folder);
@@ -204,16 +212,16 @@ Model store(const Model &model, const fs::path &folder, const std::string &key,
 
 	require(static_cast<bool>(UniqueFd(mkostemps(draft.data(), 5, O_CLOEXEC))), folder);
 	try {
-		model.write(draft);
+		write(draft);
 		if (fs::file_size(draft) > limit)
 			fail(EFBIG, "it is larger than the cache's limit, ANE_MODEL_CACHE_MIB");
 
-		const fs::path file = folder / fmt::format("{}-{}.anem", key, sumOf(draft, secret));
+		fs::path file = folder / fmt::format("{}-{}{}", key, sumOf(draft, secret), suffix);
 		fs::rename(draft, file);
 		markUsed(file);
 		// Last, so that whichever of two processes ends later sees both of their entries.
 		trim(folder, limit);
-		return Model::read(file);
+		return file;
 	} catch (...) {
 		unlink(draft.c_str());
 		throw;
@@ -280,23 +288,60 @@ Cache::Key Cache::key(std::initializer_list<std::span<const std::byte>> parts) c
 	return Digest(secret_).add('p', parts).key();
 }
 
+std::string Cache::nameOf(const Key &source, const CompileOptions &options) const
+{
+	return hex(Digest(secret_).add(source.words, options, compilerVersion()).key());
+}
+
 Cache::Result Cache::get(const Key &source, const CompileOptions &options,
 			 const std::function<Model()> &make) const
 {
 	if (!limit_ || !trouble_.empty())
 		return { make(), false, trouble_ };
 
-	const std::string key =
-		hex(Digest(secret_).add(source.words, options, compilerVersion()).key());
-	if (const std::optional<Model> kept = lookUp(folder_, key, secret_))
-		return { *kept, true };
+	const std::string name = nameOf(source, options);
+	std::optional<Model> model;
 
-	const Model model = make();
+	if (lookUp(folder_, name, ".anem", secret_,
+		   [&](const fs::path &file) { model = Model::read(file); }))
+		return { *model, true };
+
+	model = make();
 	try {
-		return { store(model, folder_, key, secret_, limit_) };
+		// Read back, its weights leave memory.
+		return { Model::read(store(folder_, name, ".anem", secret_, limit_,
+					   [&](const fs::path &file) { model->write(file); })) };
 	} catch (const std::runtime_error &error) {
-		return { model, false, printable(error.what()) };
+		return { *model, false, printable(error.what()) };
 	}
+}
+
+std::string Cache::note(const Key &source, const CompileOptions &options,
+			const std::function<std::string()> &make) const
+{
+	if (!limit_ || !trouble_.empty())
+		return make();
+
+	const std::string name = nameOf(source, options);
+	std::string text;
+
+	if (lookUp(folder_, name, ".note", secret_, [&](const fs::path &file) {
+		    const Source kept(file.native());
+
+		    text.resize(kept.size());
+		    kept.read(0, std::as_writable_bytes(std::span(text)), "the note");
+	    }))
+		return text;
+
+	text = make();
+	try {
+		store(folder_, name, ".note", secret_, limit_,
+		      [&](const fs::path &file) { writeFile(file, text); });
+	} catch (const std::runtime_error &) {
+		// The caller hears of it with the model that the note is about.
+		return text;
+	}
+	return text;
 }
 
 } // namespace ane
