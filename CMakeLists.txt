@@ -38,6 +38,7 @@ add_subdirectory(lib/runtime)
 add_subdirectory(lib/c)
 add_subdirectory(lib/python)
 add_subdirectory(integrations/whisper)
+add_subdirectory(integrations/onnxruntime)
 install(DIRECTORY examples TYPE DOC USE_SOURCE_PERMISSIONS PATTERN __pycache__ EXCLUDE)
 
 if(ANE_TOOLS)
