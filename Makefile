@@ -11,7 +11,7 @@ export KDIR PREFIX DESTDIR CORPUS ONLY FILES INSTALL_PATH AUDIO MODEL
 
 TASK := rig/task
 
-.PHONY: modules demo whisper whisper-check tools install kselftest-install dist rpm
+.PHONY: modules demo whisper whisper-check tools install uninstall kselftest-install dist rpm
 .PHONY: check soak bench models fuzz coverage lint docs clean help
 .NOTPARALLEL:
 
@@ -32,6 +32,9 @@ tools: ## Build build/bin/anectl for this machine
 
 install: ## Install the tools and libraries (PREFIX, DESTDIR)
 	@$(TASK) install
+
+uninstall: ## Remove what make install put there (PREFIX, DESTDIR)
+	@$(TASK) uninstall
 
 kselftest-install: ## Install the selftests in kselftest's layout (INSTALL_PATH=DIR)
 	@$(TASK) kselftest-install

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
-"""Builds the Python package's library with CMake. All else is in pyproject.toml.
+"""Builds the wheel's libraries and programs with CMake. All else is in pyproject.toml.
 
-A packager who has already built libane_python.so can name it in ANE_PYTHON_LIBRARY.
+A packager who has already built the project can name its build folder in ANE_BUILD_DIR.
 """
 
 import os
@@ -10,43 +10,62 @@ import subprocess
 from pathlib import Path
 
 from setuptools import Extension, setup  # type: ignore[import]
+from setuptools.command.bdist_wheel import bdist_wheel  # type: ignore[import]
 from setuptools.command.build_ext import build_ext  # type: ignore[import]
-from wheel.bdist_wheel import bdist_wheel  # type: ignore[import]
 
 NEEDS = """
-ane's library could not be built. It needs CMake, a C++20 compiler, fmt, Highway and libdrm:
-  Fedora: sudo dnf install cmake gcc-c++ make fmt-devel highway-devel libdrm-devel pkgconf
-  Debian: sudo apt-get install cmake g++ make libfmt-dev libhwy-dev libdrm-dev pkg-config"""
+ane could not be built. It needs CMake, a C++20 compiler and some libraries:
+  Fedora: sudo dnf install cmake gcc-c++ make pkgconf dtc cli11-devel fmt-devel highway-devel \\
+    json-devel libcurl-devel libdrm-devel libfdt-devel libzip-devel protozero-devel xxhash-devel \\
+    zlib-devel
+  Debian: sudo apt-get install cmake g++ make pkg-config device-tree-compiler libcli11-dev \\
+    libcurl4-openssl-dev libdrm-dev libfdt-dev libfmt-dev libhwy-dev libprotozero-dev \\
+    libxxhash-dev libzip-dev nlohmann-json3-dev zlib1g-dev"""
 
 
-def build_library(folder: Path) -> Path:
-    jobs = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or str(len(os.sched_getaffinity(0)))
+def cmake(*arguments: str | Path) -> None:
     try:
-        subprocess.run(["cmake", "-S", Path(__file__).parent, "-B", folder, "-DANE_TOOLS=OFF"],
-                       check=True)
-        subprocess.run(["cmake", "--build", folder, "--target", "ane_python", "-j", jobs],
-                       check=True)
+        subprocess.run(["cmake", *arguments], check=True)
     except (OSError, subprocess.CalledProcessError) as error:
         raise SystemExit(f"{error}{NEEDS}") from error
-    return folder / "lib/libane_python.so"
 
 
-class BuildLibrary(build_ext):  # type: ignore[misc]
+def build(folder: Path) -> Path:
+    jobs = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or str(len(os.sched_getaffinity(0)))
+    cmake("-S", Path(__file__).parent, "-B", folder, "-DCMAKE_INSTALL_LIBDIR=lib")
+    cmake("--build", folder, "--target", "ane_wheel", "-j", jobs)
+    return folder
+
+
+class Build(build_ext):  # type: ignore[misc]
+    """Libraries go into their packages, and programs into the environment as into any prefix."""
+
     def get_ext_filename(self, name: str) -> str:
         return os.path.join(*name.split(".")) + ".so"
 
+    def run(self) -> None:
+        self.staged = Path(self.build_temp, "staged")
+        shutil.rmtree(self.staged, ignore_errors=True)
+        os.environ.pop("DESTDIR", None)
+        cmake("--install", os.environ.get("ANE_BUILD_DIR") or build(Path(self.build_temp)),
+              "--component", "wheel", "--strip", "--prefix", self.staged.absolute())
+        super().run()
+        self.distribution.data_files = [(str(file.parent.relative_to(self.staged)), [str(file)])
+                                        for file in sorted(self.staged.rglob("*"))
+                                        if file.is_file()]
+
     def build_extension(self, extension: Extension) -> None:
-        library = os.environ.get("ANE_PYTHON_LIBRARY") or build_library(Path(self.build_temp))
         target = Path(self.get_ext_fullpath(extension.name))
         target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(library, target)
+        shutil.move(self.staged / "packages" / target.name, target)
 
 
 class Wheel(bdist_wheel):  # type: ignore[misc]
     def get_tag(self) -> tuple[str, str, str]:
-        """ctypes loads the library, so one wheel serves every version of Python."""
+        """No library uses Python's interface, so one wheel serves every version of Python."""
         return "py3", "none", super().get_tag()[2]
 
 
-setup(ext_modules=[Extension("ane.libane_python", sources=[])],
-      cmdclass={"build_ext": BuildLibrary, "bdist_wheel": Wheel})
+setup(ext_modules=[Extension(name, sources=[]) for name in (
+          "ane.libane_python", "onnxruntime_ep_ane.libonnxruntime_ep_ane")],
+      cmdclass={"build_ext": Build, "bdist_wheel": Wheel})

@@ -6,6 +6,8 @@
 %{!?python3_sitearch:%global python3_sitearch %{_prefix}/lib/python3/dist-packages}
 # The static library must link with any compiler.
 %global _lto_cflags %{nil}
+# Plug-ins, which nothing links.
+%global __provides_exclude ^lib(ane-whisper|onnxruntime_ep_ane)\\.so
 
 Name:           ane
 Version:        1.0.0
@@ -28,6 +30,8 @@ BuildRequires:  pkgconfig(libcurl)
 BuildRequires:  pkgconfig(libdrm)
 BuildRequires:  pkgconfig(libhwy)
 BuildRequires:  pkgconfig(libzip)
+BuildRequires:  pkgconfig(zlib)
+BuildRequires:  protozero-devel
 BuildRequires:  python3-devel
 BuildRequires:  xxhash-devel
 
@@ -54,7 +58,7 @@ The source of the driver, and of the module that adds the engine to the device
 tree. DKMS builds them for each kernel.
 
 %package tools
-Summary:        Set up the Apple Neural Engine, and run and examine programs
+Summary:        Set up the Apple Neural Engine, and compile and run networks
 Requires:       coreutils
 Requires:       kmod
 
@@ -65,7 +69,8 @@ The anectl command, its systemd unit and the reference programs.
 Summary:        Library for the Apple Neural Engine
 
 %description -n libane
-Runs compiled networks from C or C++, on the engine or on a simulated one.
+Compiles ONNX networks and runs them from C or C++,
+on the engine or on a simulated one.
 
 %package -n libane-devel
 Summary:        Development files for libane
@@ -80,7 +85,22 @@ Summary:        Python package for the Apple Neural Engine
 Requires:       python3-numpy
 
 %description -n python3-ane
-Runs compiled networks on NumPy arrays, on the engine or on a simulated one.
+Compiles ONNX networks and runs them on NumPy arrays,
+on the engine or on a simulated one.
+
+%package onnxruntime
+Summary:        ONNX Runtime's execution provider for the Apple Neural Engine
+
+%description onnxruntime
+A plug-in for ONNX Runtime 1.24 or later, wherever that came from, and the
+Python package that finds it.
+
+%package whisper
+Summary:        Run whisper.cpp's encoder on the Apple Neural Engine
+Suggests:       whisper-cpp
+
+%description whisper
+The ane-whisper command, which starts an unpatched whisper.cpp 1.9.5 or later.
 
 %package selftests
 Summary:        Selftests of the Apple Neural Engine's driver
@@ -158,21 +178,33 @@ fi
 %files -n libane
 %license LICENSE LICENSES
 %{_libdir}/libane.so.*
+%{_libdir}/libane-compiler.so.*
 
 # "lib*" takes in the links that old clients look for in /usr/lib.
 %files -n libane-devel
 %{_includedir}/ane
 %{_includedir}/libane
 %{_libdir}/libane.so
+%{_libdir}/libane-compiler.so
 %{_prefix}/lib*/libane*.a
 %{_libdir}/cmake/ane
-%{_libdir}/pkgconfig/*ane.pc
+%{_libdir}/pkgconfig/*ane*.pc
 %{_datadir}/doc/%{name}
 
 %files -n python3-ane
 %license LICENSE LICENSES
 %{python3_sitearch}/ane
 %{_prefix}/lib*/libane_python.so
+
+%files onnxruntime
+%license LICENSE LICENSES
+%{_libdir}/libonnxruntime_ep_ane.so
+%{python3_sitearch}/onnxruntime_ep_ane
+
+%files whisper
+%license LICENSE LICENSES
+%{_bindir}/ane-whisper
+%{_libdir}/ane
 
 %files selftests
 %license LICENSE LICENSES

@@ -4,7 +4,7 @@
     rig/python tests/run.py m1|m2         on a simulated device of that family
     rig/python tests/run.py SOC           through the driver, in one boot of the debug kernel
     rig/python tests/run.py SOC-release   the same on the release kernel, which is much quicker
-    rig/python tests/run.py install       'make install', the wheel and pip, from a copied checkout
+    rig/python tests/run.py install       'make install' and 'make uninstall', in a copied tree
 
 Further arguments are patterns for the names of the tests to run.
 """
@@ -61,7 +61,7 @@ def prepare(files: Path, prefix: Path, tools: str = "", *flags: str) -> None:
 
 
 def on_host(scratch: Path, family: str, patterns: list[str]) -> int:
-    checkout.host_tests("anectl", "ane_shared", "ane_compiler_shared", "ane_static", "ane_python",
+    checkout.host_tests("ane_wheel", "ane_shared", "ane_compiler_shared", "ane_static",
                         "ane_workloads")
     prefix = install(BUILD, scratch / "root")
     prepare(scratch / "files", prefix)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
-"""What a user has after 'make install' or pip, once the checkout has gone."""
+"""What a user has after 'make install', once the checkout has gone."""
 
 import os
 import re
@@ -18,9 +18,6 @@ ENVIRONMENT = {
     "CMAKE_BUILD_TYPE": "None",
     **{name: value for name, value in os.environ.items() if name != "PYTHONPATH"},
     "ANE_SIM": "1",
-    "PIP_NO_INDEX": "1",
-    "PIP_NO_CACHE_DIR": "1",
-    "PIP_DISABLE_PIP_VERSION_CHECK": "1",
 }
 
 
@@ -70,16 +67,8 @@ class Installed(unittest.TestCase):
         shutil.copytree(TOP, copy, symlinks=True,
                         ignore=shutil.ignore_patterns("build", ".git", "*.egg-info"))
 
-        call("git", "init", "-q", cwd=copy)
-        call("git", "add", ".", cwd=copy)
-        call("git", "-c", "user.name=test", "-c", "user.email=test@invalid", "commit", "-qm", "All",
-             cwd=copy)
-        call("git", "clone", "-q", "--bare", copy, cls.scratch / "ane.git")
-
         call("make", "install", f"PREFIX={cls.prefix}", cwd=copy)
         call("make", "install", "PREFIX=/usr", f"DESTDIR={cls.scratch}/staged", cwd=copy)
-        call(sys.executable, "-m", "pip", "wheel", "--no-build-isolation", "--no-deps", "-w",
-             cls.scratch, copy, ANE_PYTHON_LIBRARY=copy / "build/lib/libane_python.so")
         shutil.rmtree(copy)
         cls.libraries = next(cls.prefix.glob("lib*/libane.so")).parent
 
@@ -132,19 +121,14 @@ class Installed(unittest.TestCase):
         self.assertIn(f"/{package.parent.relative_to(self.scratch / 'staged')}",
                       call(sys.executable, "-m", "site"))
 
-    def run_after_pip(self, name: str, source: object) -> None:
-        """NumPy, setuptools and wheel are the distribution's."""
-        python = self.scratch / name / "bin/python"
-        call(sys.executable, "-m", "venv", "--system-site-packages", self.scratch / name)
-        call(python, "-m", "pip", "install", "--no-build-isolation", "--ignore-installed",
-             "--no-deps", source)
-        self.assertEqual(call(python, self.examples / "add.py"), SUMS)
-        package = Path(call(python, "-c", "import ane; print(ane.__path__[0], end='')"))
-        self.assertTrue(package.is_relative_to(self.scratch / name))
-        self.assertTrue((package / "py.typed").exists())
-
-    def test_the_wheel_installs(self) -> None:
-        self.run_after_pip("from-wheel", next(self.scratch.glob("ane-*-py3-none-linux_*.whl")))
-
-    def test_a_git_url_installs(self) -> None:
-        self.run_after_pip("from-git", f"git+file://{self.scratch}/ane.git")
+    def test_uninstall_leaves_only_what_is_not_ours(self) -> None:
+        root = self.scratch / "to remove"
+        shutil.copytree(self.scratch / "staged", root, symlinks=True)
+        (root / "usr/share/ane/mine").touch()
+        call(sys.executable, "-m", "compileall", *root.glob("usr/lib*/python3*/*-packages"))
+        call("make", "uninstall", "PREFIX=/usr", f"DESTDIR={root}", cwd=TOP)
+        left = [path.relative_to(root) for path in sorted(root.rglob("*"))]
+        self.assertEqual([str(path) for path in left
+                          if "ane" in str(path) or not (root / path).is_dir()],
+                         ["usr/share/ane", "usr/share/ane/mine"])
+        self.assertIn(Path("usr/bin"), left)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from anerig import checkout, packaging
+from anerig import checkout, packaging, venvs
 from anerig.paths import TOP
 from anerig.socs import SOCS
 
@@ -39,8 +39,8 @@ def packages_fixture(tmp_path_factory: pytest.TempPathFactory) -> Packages:
 
 
 def test_there_is_a_package_for_each_part(packages: Packages) -> None:
-    assert sorted(packages) == ["ane", "ane-dkms", "ane-selftests", "ane-tools", "libane",
-                                "libane-devel", "python3-ane"]
+    assert sorted(packages) == ["ane", "ane-dkms", "ane-onnxruntime", "ane-selftests", "ane-tools",
+                                "ane-whisper", "libane", "libane-devel", "python3-ane"]
     assert {query(file, "%{VERSION}") for file in packages.values()} == {VERSION}
 
 
@@ -72,6 +72,21 @@ def test_the_python_package_alone_loads_its_library(packages: Packages, tmp_path
     (package,) = unpack([packages["python3-ane"]], tmp_path).glob("**/*-packages/ane")
     subprocess.run([sys.executable, "-c", "import ane; ane.Device.simulate()"], check=True,
                    env={"PYTHONPATH": str(package.parent)})
+
+
+def test_the_provider_alone_runs_a_model(packages: Packages, tmp_path: Path) -> None:
+    (site,) = unpack([packages["ane-onnxruntime"]], tmp_path).glob("**/*-packages")
+    subprocess.run([venvs.python("onnx"), "-c", "from graphs import *\n"
+                    "check(session(cnn(), whole=True), cnn(), x=noise(1, 3, 16, 16))"], check=True,
+                   env={"PYTHONPATH": f"{site}:{TOP}/integrations/onnxruntime/tests",
+                        "ANE_SIM": "1", "ANE_MODEL_CACHE_MIB": "0"})
+
+
+def test_the_launcher_alone_finds_its_hook(packages: Packages, tmp_path: Path) -> None:
+    usr = unpack([packages["ane-whisper"]], tmp_path)
+    result = subprocess.run([usr / "bin/ane-whisper", "cat", "/proc/self/maps"],
+                            capture_output=True, text=True, check=False)
+    assert f"{usr}/lib64/ane/libane-whisper.so" in result.stdout, result.stderr
 
 
 def test_the_development_files_link_a_program(packages: Packages, tmp_path: Path) -> None:

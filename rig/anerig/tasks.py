@@ -9,6 +9,7 @@ from pathlib import Path
 
 from . import (apt, check, checkout, coverage, kernel, lint, packaging, plan, results, steps, venvs,
                whisper)
+from .install import install, uninstall
 from .paths import ANECTL, BUILD, LOGS, RIG, TOP, shown
 from .steps import JOBS, RigError, Step
 
@@ -51,11 +52,8 @@ def _tools() -> int:
     return 0
 
 
-def _install() -> int:
-    prefix = Path(given["PREFIX"] or "/usr/local").expanduser().absolute()
-    checkout.host("all", CMAKE_INSTALL_PREFIX=str(prefix))
-    return subprocess.call(["cmake", "--install", BUILD],
-                           env={**os.environ, "DESTDIR": given["DESTDIR"]})
+def _prefix() -> Path:
+    return Path(given["PREFIX"] or "/usr/local").expanduser().absolute()
 
 
 def _bench() -> int:
@@ -99,11 +97,12 @@ def _kselftest_install() -> int:
     return _made(packaging.install_kselftests(target))
 
 
-# Each task, with the group of rig/packages.txt that it needs.
+# Each task, with the group of rig/packages.txt that it needs, if any.
 TASKS: dict[str, tuple[str, Callable[[], int]]] = {
     "packages": ("check", lambda: 0),
     "tools": ("tools", _tools),
-    "install": ("tools", _install),
+    "install": ("tools", lambda: install(_prefix(), given["DESTDIR"])),
+    "uninstall": ("", lambda: uninstall(_prefix(), given["DESTDIR"])),
     "kselftest-install": ("rig", _kselftest_install),
     "dist": ("tools", lambda: _made(packaging.archive(BUILD / "dist"))),
     "rpm": ("check", lambda: _made(*packaging.rpms(BUILD / "rpm"))),
@@ -125,7 +124,8 @@ def main() -> int:
     if len(sys.argv) < 2 or sys.argv[1] not in TASKS:
         raise RigError(f"usage: rig/task {'|'.join(TASKS)}")
     group, task = TASKS[sys.argv[1]]
-    apt.install_host(group)
+    if group:
+        apt.install_host(group)
     return task()
 
 
