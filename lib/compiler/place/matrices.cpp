@@ -168,9 +168,11 @@ Value product(Planner &planner, const Value &a, const Value &b, float scale)
 	const Axis last = a->rank() - 1;
 	const int64_t terms = a->dims.back();
 
-	// The transposed product may find its sources lying as it needs them.
-	if (costOfRow(a, last) + costOfRow(b, last) >
-	    costOfRow(a, last - 1) + costOfRow(b, last - 1))
+	// The transposed product may find its sources lying as it needs them. But it would make a
+	// few rows into a few columns, and many rows of those take far longer than a transposition.
+	const bool flat = a->dims[last - 1] <= fewRows && b->dims[last] >= leastTurnedRows;
+	if (!flat && costOfRow(a, last) + costOfRow(b, last) >
+			     costOfRow(a, last - 1) + costOfRow(b, last - 1))
 		return swapLastTwo(planner, product(planner, swapLastTwo(planner, b),
 						    swapLastTwo(planner, a), scale));
 
