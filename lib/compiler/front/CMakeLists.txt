@@ -51,3 +51,6 @@ add_custom_command(OUTPUT version.cpp
 	VERBATIM)
 add_custom_target(ane_compiler_version DEPENDS version.cpp)
 add_dependencies(ane_compiler ane_compiler_version)
+
+add_subdirectory(tests)
+add_subdirectory(fuzz)
