@@ -14,6 +14,7 @@ target_sources(ane_compiler PRIVATE
 	net.cpp
 	node.cpp
 	onnx.cpp
+	onnx_tensor.cpp
 	operators.cpp
 	ops_arithmetic.cpp
 	ops_constant.cpp

@@ -46,7 +46,7 @@ bool keepsMasks(const Net &net, TensorId factor)
 {
 	const double value = net.scalar(factor).value_or(0);
 
-	return net[factor].truth || (value >= 1.0 / 32 && value <= 2);
+	return net[factor].truth || (value >= 1.0 / 16 && value <= 2);
 }
 
 /// What layer @p id does with its source @p index, given what becomes of its own result.
@@ -85,6 +85,28 @@ bool leavesEachRowOpen(Builder &b, const Array &mask, std::optional<size_t> axis
 	});
 }
 
+/// Whether the product @p id turns zeros and ones into a mask. A mask that is an input can't be
+/// proved to hold only those, so it is told by how exporters use one: as (1 - m) or (m - 1) times
+/// a large number, or as it is, times one that no arithmetic has a use for.
+bool makesMask(const Net &net, TensorId id, const Fate &fate)
+{
+	constexpr int mostViews = 8;
+	constexpr double absurd = -1e8;
+	TensorId at = net.source(id);
+
+	for (int i = 0; i < mostViews && !net[at].truth; i++)
+		if (net.rearranges(at) || net.as<layer::Expand>(at) || net.as<layer::Slice>(at))
+			at = net.source(at);
+	if (net[at].truth)
+		return true;
+	if (fate.kind != Fate::Mask)
+		return false;
+	if (!net[at].op)
+		return net.scalarOperand(id, Operation::Multiply).value_or(0) <= absurd;
+	return net.scalarOperand(at, Operation::Add) == -1 ||
+	       (net.is(at, Operation::Subtract) && net.scalar(net.source(at)) == 1);
+}
+
 /// Whether the constant that layer @p id reads may be limited to a mask's size.
 bool maySoften(Builder &b, TensorId id, TensorId constant, const Fate &fate)
 {
@@ -93,7 +115,7 @@ bool maySoften(Builder &b, TensorId id, TensorId constant, const Fate &fate)
 	if (fate.kind == Fate::Other)
 		return false;
 	if (net.is(id, Operation::Multiply))
-		return fate.kind == Fate::Mask || net[net.source(id)].truth;
+		return makesMask(net, id, fate);
 	if (net.is(id, Operation::Add) || net.is(id, Operation::Minimum))
 		return leavesEachRowOpen(b, *net[constant].constant, fate.axis);
 	return net.as<layer::Concat>(id);

@@ -315,10 +315,18 @@ TEST_F(Range, HugeConstantsThatAreNoMasksAreRefused)
 	EXPECT_ERROR(EOPNOTSUPP, "(Add): a constant has a magnitude of 400000", s.layers());
 	s("Softmax", { times(x, 1e5) });
 	EXPECT_ERROR(EOPNOTSUPP, "(Mul): a constant has a magnitude of 100000", s.layers());
+	s("Softmax", { plus(times(x, -1e5), 1) });
+	EXPECT_ERROR(EOPNOTSUPP, "(Mul): a constant has a magnitude of 100000", s.layers());
 	s("MatMul", { x, s.floats({ 4 }, { 1, 1e5 }) });
 	EXPECT_ERROR(EOPNOTSUPP, "(MatMul): a weight has a magnitude of 100000", s.layers());
 	plus(linear(x), 1e5);
 	EXPECT_ERROR(EOPNOTSUPP, "a bias has a magnitude of 100000", s.layers());
+}
+
+TEST_F(Range, ALargeFactorThatIsNoMaskStays)
+{
+	s("Softmax", { plus(times(s.input({ 2 }, { 1e-4, 2e-4 }), 30000), 1) });
+	EXPECT_TRUE(becomes(s, "multiply, add, softmax"));
 }
 
 TEST_F(Range, HugeBoundsAreHarmless)
