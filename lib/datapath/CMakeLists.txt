@@ -22,4 +22,5 @@ target_compile_options(ane_datapath PRIVATE -ffp-contract=off)
 set_source_files_properties(kernels.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
 
 add_subdirectory(tests)
-ane_add_fuzzer(fuzz_task SOURCES fuzz/task.cpp LIBRARIES ane_datapath SEEDS ${ANE_FUZZ_SEEDS}/task)
+ane_add_fuzzer(fuzz_task SOURCES fuzz/task.cpp LIBRARIES ane_datapath ane_isa_private
+	SEEDS ${ANE_FUZZ_SEEDS}/task)

@@ -157,6 +157,8 @@ const std::byte *Unpacker::readSparse(Reader &stream, size_t slots, size_t weigh
 
 	const std::byte *next = stream.take(length);
 	const std::byte *end = next + length;
+	if (length < slots / 8)
+		stream.broken("a round's masks run past their stated length");
 	out_.round.assign(roundUp(slots, block), {});
 	for (size_t slot = 0; slot < slots; slot += block) {
 		if (end - next < static_cast<ptrdiff_t>(maskSize))

@@ -62,6 +62,17 @@ void copyRows(std::byte *to, size_t toPitch, const std::byte *from, size_t fromP
 		std::memcpy(to + row * toPitch, from + row * fromPitch, size);
 }
 
+/// By doubling, since a loop over halves is several times slower than memcpy().
+Half *repeat(Half value, Half *to, size_t count)
+{
+	size_t done = std::min<size_t>(count, 16);
+
+	std::fill_n(to, done, value);
+	for (; done < count; done *= 2)
+		std::copy_n(to, std::min(done, count - done), to + done);
+	return to + count;
+}
+
 size_t rowSize(const Tensor &tensor)
 {
 	return tensor.shape().w * sizeof(Half);
@@ -133,7 +144,7 @@ void broadcast(const Tensor &from, const Shape &shape, Tensor &to)
 			for (size_t h = 0; h < shape.h; h++) {
 				const Half *row = &plane[h % small.h * small.w];
 
-				next = small.w == 1 ? std::fill_n(next, shape.w, *row)
+				next = small.w == 1 ? repeat(*row, next, shape.w)
 						    : std::copy_n(row, shape.w, next);
 			}
 		}

@@ -28,17 +28,21 @@ Region streamsOf(const Task &task)
 {
 	const geometry::Sharing sharing(task);
 	const bool woven = geometry::readsWovenWeights(task);
-	const uint64_t groups = woven ? std::max(task.get(Groups), 1U) - 1 : 0;
+	const uint64_t base = geometry::portOffset(task, Port::Coefficients);
+	const uint64_t groups =
+		woven ? (std::max<uint64_t>(task.get(Groups), 1) - 1) * task.get(CoeffGroup) : 0;
+	const uint64_t roundStride = task.get(CoeffRound);
+	const unsigned engines = std::min(sharing.engines(), neuralEngines);
+	const uint32_t last = sharing.rounds() - 1;
 	uint64_t begin = UINT64_MAX;
 	uint64_t end = 0;
 	uint64_t width = 0;
 	uint64_t pitch = 0;
 	bool regular = !woven;
 
-	for (unsigned engine = 0; engine < std::min(sharing.engines(), neuralEngines); engine++) {
-		const uint32_t last = sharing.rounds() - 1;
+	for (unsigned engine = 0; engine < engines; engine++) {
 		const uint64_t rounds = woven ? last - !sharing.share(last, engine).count : 0;
-		const uint64_t offset = geometry::streamOffset(task, engine);
+		const uint64_t offset = base + task.get(CoeffBase, engine);
 		const uint64_t size = task.get(CoeffSize, engine);
 
 		pitch = engine == 1 ? offset - begin : pitch;
@@ -46,9 +50,7 @@ Region streamsOf(const Task &task)
 			  (!engine || (offset > begin && offset == begin + engine * pitch));
 		begin = std::min(begin, offset);
 		width = std::max(width, size);
-		end = std::max(end, Region::run(offset, size + groups * task.get(CoeffGroup) +
-								rounds * task.get(CoeffRound))
-					    .end);
+		end = std::max(end, Region::run(offset, size + groups + rounds * roundStride).end);
 	}
 	if (begin >= end)
 		return {};

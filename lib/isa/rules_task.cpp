@@ -47,11 +47,11 @@ public:
 			 task.get(Sy) == 1 && task.get(Din) == 1;
 	}
 
-	bool any() const { return (halves_ || table_) && sharing_.rounds(); }
+	bool any() const { return (halves_ || table_) && engines_; }
 	bool known() const { return known_; }
 	/// Every engine's DMA may run over a woven matrix, whether it has channels or not.
 	bool allows(unsigned engine) const { return woven_ || needs(engine); }
-	bool needs(unsigned engine) const { return engine < sharing_.engines(); }
+	bool needs(unsigned engine) const { return engine < engines_; }
 
 	uint64_t fetched(unsigned engine) const
 	{
@@ -67,14 +67,15 @@ public:
 private:
 	uint64_t lanes(unsigned engine, unsigned unit) const
 	{
-		const uint32_t whole = sharing_.rounds() - 1;
-
-		return whole * roundUp(sharing_.lanes(), unit) +
-		       roundUp(woven_ ? sharing_.lanes() : sharing_.share(whole, engine).count,
+		return wholeRounds_ * roundUp(sharing_.lanes(), unit) +
+		       roundUp(woven_ ? sharing_.lanes()
+				      : sharing_.share(wholeRounds_, engine).count,
 			       unit);
 	}
 
 	geometry::Sharing sharing_;
+	unsigned engines_ = sharing_.engines();
+	uint32_t wholeRounds_ = sharing_.rounds() - 1;
 	uint64_t groups_;
 	bool woven_;
 	uint64_t table_;
@@ -82,6 +83,12 @@ private:
 	uint64_t halves_ = 0;
 	bool known_ = true;
 };
+
+void requireWholeLines(const Task &task, Field field, Findings &findings, unsigned lane = 0)
+{
+	if (task.get(field, lane) % lineSize)
+		findings.add("R10", field, "the engine drops what is not a multiple of 64", lane);
+}
 
 void checkStreams(const Task &task, Findings &findings)
 {
@@ -97,6 +104,8 @@ void checkStreams(const Task &task, Findings &findings)
 		const uint64_t size = enabled ? task.get(CoeffSize, engine) : 0;
 
 		largest = std::max(largest, size);
+		if (enabled)
+			requireWholeLines(task, CoeffBase, findings, engine);
 		if (enabled ? !sizes.allows(engine) : sizes.needs(engine))
 			findings.add("R4", CoeffEn,
 				     enabled ? "the engine has no channels to take its stream"
@@ -193,8 +202,8 @@ void checkTransfer(const Task &task, Port port, Findings &findings)
 	     { std::pair{ true, fieldsOf(port).offset }, std::pair{ shape.h > 1, strides.row },
 	       std::pair{ shape.c > weave, strides.channel },
 	       std::pair{ shape.n > 1, strides.group } })
-		if (matters && task.get(field) % lineSize)
-			findings.add("R10", field, "the engine drops what is not a multiple of 64");
+		if (matters)
+			requireWholeLines(task, field, findings);
 	if (std::max(task.get(echo), 1U) != weave)
 		findings.add("A2", echo,
 			     fmt::format("the format of {} weaves {} channels", fieldsOf(port).name,
@@ -203,17 +212,8 @@ void checkTransfer(const Task &task, Port port, Findings &findings)
 
 void checkStreamAddresses(const Task &task, Findings &findings)
 {
-	const auto check = [&](Field field, unsigned lane = 0) {
-		if (task.get(field, lane) % lineSize)
-			findings.add("R10", field, "the engine drops what is not a multiple of 64",
-				     lane);
-	};
-
-	for (unsigned engine = 0; engine < neuralEngines; engine++)
-		if (task.get(CoeffEn, engine))
-			check(CoeffBase, engine);
 	for (const Field field : { CoeffOffset, CoeffGroup, CoeffRound, TableOffset })
-		check(field);
+		requireWholeLines(task, field, findings);
 }
 
 } // namespace
@@ -233,7 +233,7 @@ void checkFatalValues(const Task &task, Findings &findings)
 	if (neural && task.get(OpMode) == ModeBypass && task.get(Cout) > task.get(Cin))
 		add(Cout, "more than Cin in bypass hangs an M1");
 
-	// Wide rows are staged in pieces, and Apple's narrowest piece is one work unit of 8.
+	// Wide rows are staged in pieces, of which Apple's narrowest are one work unit.
 	const uint64_t row = roundUp(task.get(Win) * sizeof(Half), 16);
 	const uint64_t piece = sizeof(Half) * (unitPixels >> task.get(WorkUnit2));
 	if (neural && task.get(Src1Type) == RouteMemory &&

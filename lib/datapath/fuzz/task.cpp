@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-// The chip model executes whatever a guest sends. An input is a word holding the generation and the
-// task's length, then the task, and then the bytes that fill all of memory.
+// The chip model executes whatever a guest sends. An input is a word holding the generation, the
+// task's length and whether to mend it, then the task, and then the bytes that fill all of memory.
 
 #include <ane/datapath.h>
 #include <ane/task.h>
+
+#include "geometry.h"
 
 #include <algorithm>
 #include <array>
@@ -43,17 +45,9 @@ private:
 };
 
 /// Too slow to search through. Unit tests cover the datapath's own limits.
-bool isLarge(Generation generation, std::span<const uint32_t> words)
+bool isLarge(const Task &task)
 {
 	using enum Field;
-	Task task(generation);
-
-	try {
-		task.load(words);
-	} catch (const Error &) {
-		return false;
-	}
-
 	const auto product = [&](std::initializer_list<Field> fields) {
 		double total = 1;
 
@@ -66,6 +60,35 @@ bool isLarge(Generation generation, std::span<const uint32_t> words)
 	const double products = product({ Groups, Cout, Hout, Wout, Cin, Kh, Kw });
 
 	return elements > 0x2000 || products > 0x40000;
+}
+
+/// Few changes to a task's shapes leave it within the rules, and the search must get past them.
+void mend(Task &task)
+{
+	using enum Field;
+	const geometry::Sharing sharing(task);
+	const uint64_t halves = uint64_t{ geometry::windowDepth(task) } * task.get(Kh) *
+					task.get(Kw) * task.get(Ox) * task.get(Oy) +
+				task.get(BiasMode);
+
+	task.set(L2Src1Offset, 0).set(L2Src2Offset, 0x80000).set(L2ResultOffset, 0x100000);
+	if (!geometry::readsWeights(task) || task.get(Sparse) || task.get(Palettised))
+		return;
+	for (unsigned engine = 0; engine < neuralEngines; engine++) {
+		uint64_t lanes = 0;
+
+		for (uint32_t round = 0; round < sharing.rounds(); round++)
+			lanes += sharing.share(round, engine).count;
+
+		const uint64_t size =
+			geometry::readsWovenWeights(task)
+				? roundUp(sharing.lanes() * halves * sizeof(Half), lineSize)
+				: task.get(Groups) *
+					  roundUp(lanes * halves * sizeof(Half), lineSize);
+		task.set(CoeffEn, lanes != 0, engine);
+		task.set(CoeffSize, size + (geometry::tableLeadsStreams(task) ? tableSize : 0),
+			 engine);
+	}
 }
 
 } // namespace
@@ -82,8 +105,19 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	Pattern memory(rest.subspan(words.size() * 4));
 
 	std::copy_n(rest.begin(), words.size() * 4, as_writable_bytes(std::span(words)).begin());
-	if (isLarge(generation, words))
-		return 0;
+	try {
+		Task task(generation);
+
+		task.load(words);
+		if (isLarge(task))
+			return 0;
+		if (data[2] % 2) {
+			mend(task);
+			words = task.encode();
+		}
+	} catch (const Error &) {
+		// The engine gets malformed words as they are.
+	}
 
 	const auto outcome = datapath::Engine(generation).execute(words, bases, memory);
 	if (outcome.reason.empty() != (outcome.status == datapath::Status::Done))

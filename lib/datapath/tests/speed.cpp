@@ -17,7 +17,7 @@ namespace
 using namespace ane;
 
 constexpr Generation generation = Generation::H13;
-constexpr Shape shape{ 1, 64, 112, 112 };
+constexpr Shape shape{ 1, 64, 56, 56 };
 constexpr uint32_t kernel = 3;
 constexpr uint64_t taps = uint64_t{ shape.c } * kernel * kernel;
 
@@ -37,7 +37,7 @@ double leastSeconds(const std::function<void()> &work)
 {
 	std::chrono::duration<double> least{ 1e9 };
 
-	for (unsigned round = 0; round < 40; round++) {
+	for (unsigned round = 0; round < 200; round++) {
 		const auto start = std::chrono::steady_clock::now();
 
 		work();

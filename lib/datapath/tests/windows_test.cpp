@@ -312,11 +312,11 @@ TEST_P(Windows, InfiniteProductsCancelExactly)
 {
 	Layer huge = layer({ 1, 61, 1, 1 }, {});
 
-	for (size_t i = 0; i < 60; i++) {
+	for (size_t i = 0; i < 61; i++) {
 		huge.in[i] = Half::from(INFINITY);
 		huge.weights[i] = Half::from(i < 30 ? 65504 : -65504);
 	}
-	huge.in[60] = huge.weights[60] = Half::from(0x1.8p-7);
+	huge.in[30] = huge.weights[30] = Half::from(0x1.8p-7);
 	huge.check();
 }
 
