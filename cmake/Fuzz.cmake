@@ -2,7 +2,7 @@
 # libFuzzer targets. With ANE_FUZZ they are built and run here. With ANE_TESTS, ctest makes such a
 # build in the folder "fuzz" and runs them there.
 
-# Seeds, one folder for each kind: hwx, anec, npy and task, from lib/program/fuzz.
+# Seeds, one folder for each kind: hwx, anec, anem, npy and task, from lib/program/fuzz.
 set(ANE_FUZZ_SEEDS ${PROJECT_BINARY_DIR}/seeds)
 
 if(ANE_FUZZ)

@@ -22,7 +22,7 @@ from anerig.paths import BUILD, CROSS_COMPILE, RIG, TOP
 
 TESTS = TOP / "tests"
 EVERYWHERE = ["test_anectl_run", "test_anectl_reports", "test_python", "test_results",
-              "test_callers", "test_fork", "test_old_clients", "test_files"]
+              "test_callers", "test_fork", "test_old_clients", "test_files", "test_models"]
 
 # The one warning that the tests bring about.
 EXPECTED_LOG = "the engine is wedged|Failed to reach power state"
@@ -65,8 +65,8 @@ def on_host(scratch: Path, family: str, patterns: list[str]) -> int:
                         "ane_workloads")
     prefix = install(BUILD, scratch / "root")
     prepare(scratch / "files", prefix)
-    return subprocess.call([sys.executable, "-B", TESTS / "tap.py", *EVERYWHERE, "test_host", "--",
-                            *patterns], env=os.environ | {
+    return subprocess.call([sys.executable, "-B", TESTS / "tap.py", *EVERYWHERE, "test_host",
+                            "test_model_files", "--", *patterns], env=os.environ | {
         "ANE_SIM": family,
         "ANE_TEST_FILES": str(scratch / "files"),
         "ANE_TEST_PREFIX": str(prefix),

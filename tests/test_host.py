@@ -70,7 +70,7 @@ class CommandLine(Case):
         self.assertSame(np.load("out.npy"), A + B)
         self.assertSays(self.anectl("bench", "-n1", "-i", "a.npy", "-i", "b.npy", program("mul")),
                         "mul")
-        self.assertSays(self.refusal("bench", "-i", "a.npy", "-i", "b.npy", status=2), "PROGRAM")
+        self.assertSays(self.refusal("bench", "-i", "a.npy", "-i", "b.npy", status=2), "FILE")
 
     def test_a_dash_may_be_a_socket(self) -> None:
         ours, theirs = socket.socketpair()

@@ -3,12 +3,32 @@
 #include "encoder.h"
 #include "model_data.h"
 #include "program_data.h"
+#include "records.h"
 
 namespace ane
 {
 
 namespace
 {
+
+/// Chain::append() puts H14's filler in again, where the task's place calls for it.
+std::vector<uint32_t> withoutFiller(Generation generation, std::span<const uint32_t> words)
+{
+	std::vector<uint32_t> kept(words.begin(), words.end());
+
+	if (generation != Generation::H14)
+		return kept;
+
+	const uint32_t head = placeOf(generation, Field::Filler).address / 4;
+	records::forEachWrite(generation, words, [&](const records::Write &write) {
+		if (words[write.head] != head)
+			return;
+
+		const auto at = kept.end() - static_cast<ptrdiff_t>(words.size() - write.head);
+		kept.erase(at, at + 2);
+	});
+	return kept;
+}
 
 /// Only the words that link the last task and mark it as such change.
 Program firstTasksOf(const Program &program, uint32_t count)
@@ -19,7 +39,9 @@ Program firstTasksOf(const Program &program, uint32_t count)
 	for (uint32_t index = 0; index < count; index++) {
 		Task task(program.generation());
 
-		loadTask(program, whole, index, task);
+		withContext(fmt::format("{}: task {}", program.name(), index), [&] {
+			task.load(withoutFiller(program.generation(), whole.words(index)));
+		});
 		if (index + 1 < count)
 			chain.append(task);
 		else

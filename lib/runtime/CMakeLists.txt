@@ -36,7 +36,7 @@ target_include_directories(ane_runtime BEFORE PUBLIC ${PROJECT_SOURCE_DIR}/inclu
 target_link_libraries(ane_runtime PUBLIC PkgConfig::libdrm PRIVATE Threads::Threads)
 
 if(ANE_TESTS)
-	add_executable(runtime_test tests/runtime_test.cpp)
+	add_executable(runtime_test tests/model_test.cpp tests/runtime_test.cpp)
 	foreach(family m1 m2)
 		gtest_discover_tests(runtime_test DISCOVERY_MODE PRE_TEST TEST_PREFIX ${family}.
 			PROPERTIES ENVIRONMENT ANE_SIM=${family})
@@ -44,12 +44,13 @@ if(ANE_TESTS)
 elseif(ANE_SELFTESTS)
 	# For the rig's guest, where tests/run.py takes it.
 	find_package(GTest REQUIRED)
-	add_executable(runtime_test EXCLUDE_FROM_ALL tests/runtime_test.cpp)
+	add_executable(runtime_test EXCLUDE_FROM_ALL tests/model_test.cpp tests/runtime_test.cpp)
 	target_compile_definitions(runtime_test PRIVATE ANE_TEST_DRIVER)
 	target_link_options(runtime_test PRIVATE LINKER:--wrap=_Znwm,--wrap=drmIoctl)
 endif()
 if(TARGET runtime_test)
 	target_compile_options(runtime_test PRIVATE -O0)
-	target_link_libraries(runtime_test PRIVATE ane_reference ane_runtime GTest::gtest_main)
+	target_link_libraries(runtime_test PRIVATE ane_runtime ane_sample_model ane_test_helpers
+		GTest::gtest_main)
 	set_target_properties(runtime_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 endif()

@@ -161,6 +161,8 @@ private:
 				printReport(program);
 			} else {
 				warnOfOverreach(program);
+				for (const ane::BrokenRule &broken : findBrokenRules(program))
+					warn(program.name() + ": " + broken.message);
 			}
 		}
 	}

@@ -4,7 +4,7 @@ if(NOT ANE_FUZZ AND NOT ANE_TESTS)
 endif()
 
 add_executable(write_seeds EXCLUDE_FROM_ALL write_seeds.cpp)
-target_link_libraries(write_seeds PRIVATE ane_program_private ane_reference)
+target_link_libraries(write_seeds PRIVATE ane_sample_model)
 if(ANE_FUZZ)
 	add_custom_command(OUTPUT ${ANE_FUZZ_SEEDS}/npy/plain
 		COMMAND write_seeds ${ANE_FUZZ_SEEDS}
@@ -17,4 +17,5 @@ ane_add_fuzzer(fuzz_hwx SOURCES hwx.cpp exercise.cpp LIBRARIES ane_program
 	SEEDS ${ANE_FUZZ_SEEDS}/hwx)
 ane_add_fuzzer(fuzz_anec SOURCES anec.cpp exercise.cpp LIBRARIES ane_program
 	SEEDS ${ANE_FUZZ_SEEDS}/anec)
+ane_add_fuzzer(fuzz_anem SOURCES anem.cpp LIBRARIES ane_sample_model SEEDS ${ANE_FUZZ_SEEDS}/anem)
 ane_add_fuzzer(fuzz_npy SOURCES npy.cpp LIBRARIES ane_program SEEDS ${ANE_FUZZ_SEEDS}/npy)

@@ -8,6 +8,7 @@
 
 #include "hwx_format.h"
 #include "registers.h"
+#include "sample_model.h"
 #include "source.h"
 
 #include <filesystem>
@@ -105,6 +106,12 @@ try {
 			saveProgram(workload);
 		saveProgram(reference::longChain(generation, 3));
 	}
+
+	const Model model = test::sampleModel(Generation::H13);
+	const std::string manifest = encodeManifest(partsOf(model));
+	save("anem", "file", model.encode());
+	save("anem", "manifest", as_bytes(std::span(manifest)));
+
 	saveNpy("fortran", 2, "{'descr': '>f8', 'fortran_order': True, 'shape': (2, 3), }", 48);
 	saveNpy("integer", 3, R"({"shape": (2L, 3L, 1L), "descr": "<i4", "fortran_order": False})",
 		24);

@@ -6,7 +6,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Iterable, Mapping
-from ctypes import c_uint16
+from ctypes import string_at
 from dataclasses import dataclass
 from typing import Any
 
@@ -69,7 +69,7 @@ def _reference(source: str | bytes, model: Model,
 
     # Protocol buffers that are joined end to end merge, so this adds outputs to the graph.
     names = list(dict.fromkeys(layer.result for layer in model.layers if layer.result))
-    added = (field(1, name) for name in names if name not in model.outputs)
+    added = (field(1, name) for name in names if name not in model.outputs.names)
     session = onnxruntime.InferenceSession(source + field(7, field(12, *added)), options,
                                            providers=["CPUExecutionProvider"])
     feed = {tensor.name: np.asarray(inputs[tensor.name], tensor.dtype).reshape(tensor.shape)
@@ -115,7 +115,7 @@ def compare(source: Source, inputs: Mapping[str, ArrayLike] | None = None, *,
     def visit(_: float, address: int | None, size: int) -> None:
         layer, error = layers[len(found)], None
         if layer.result and address:
-            got = np.frombuffer((c_uint16 * size).from_address(address), np.float16)
+            got = np.frombuffer(string_at(address, 2 * size), np.float16)
             error = _error(got, expected[layer.result])
         found.append(LayerError(layer, error))
 

@@ -60,9 +60,11 @@ def compile(source: Source, *, target: Target = None,
     for name in [plain] if isinstance(plain, str) else plain:
         call("options_plain", options, string(name))
 
+    def report(done: float, *_: object) -> object:
+        return progress and progress(done)
+
     given = path_or_contents(source)
-    report = progress and (lambda done, *_: progress(done))
-    with Callback(report) as callback:
+    with Callback(report if progress else None) as callback:
         if isinstance(given, str):
             return Model(Handle("compile_file", string(given), options, callback))
         name = source.name if isinstance(source, Graph) else "graph"

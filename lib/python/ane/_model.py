@@ -79,18 +79,19 @@ def _work(facts: _native.WorkFacts) -> Work:
 class Model:
     """A compiled network. Get one from ane.compile(), read() or parse().
 
-    The earlier Python module called its own class Model too, so Model(path) still gives that for
-    a .hwx or .anec file.
+    The earlier Python module called its own class Model too, so Model(path) still gives that,
+    unless the path ends in .anem.
     """
 
     def __new__(cls, path: Handle | Path, *arguments: Any, **options: Any) -> Any:
-        if isinstance(path, Handle):
+        if isinstance(path, Handle) or string(path).endswith(b".anem"):
             return super().__new__(cls)
         # It needs Device, which needs this class.
         from ._legacy import model
         return model(path, *arguments, **options)
 
-    def __init__(self, handle: Handle) -> None:
+    def __init__(self, path: Handle | Path) -> None:
+        handle = path if isinstance(path, Handle) else Handle("model_read", string(path))
         self._handle = handle
         facts = _native.ModelFacts()
         call("model_facts", handle, byref(facts))

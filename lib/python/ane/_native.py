@@ -220,9 +220,9 @@ class Callback:
         self._raised: list[BaseException] = []
 
     def __enter__(self) -> object:
-        function, raised = self._function, self._raised
-        if function is None:
+        if self._function is None:
             return None
+        function, raised = self._function, self._raised
 
         def guarded(done: float, address: int | None, size: int, returned: Any) -> None:
             try:

@@ -2,6 +2,7 @@
 // The C++ interface on whatever Device::open() gives: a simulated device on the host, by ANE_SIM,
 // and the driver in the rig's guest, where ANE_TEST_DRIVER adds the tests that need one.
 #include "odd_programs.h"
+#include "sample_model.h"
 
 #include <ane/runtime.h>
 
@@ -371,6 +372,19 @@ TEST_F(Runtime, ABlockingRunIsOneIoctlAndNoAllocation)
 	EXPECT_EQ(ioctls, 1U);
 	EXPECT_TRUE(holds(add.output(0), 5));
 	EXPECT_GT(allocations, 0U);
+}
+
+TEST_F(Runtime, AModelsRunIsOneIoctlForEachJobAndNoAllocation)
+{
+	LoadedModel network = device.load(test::sampleModel(generation));
+
+	network.input(0).bind(network.output(0));
+	allocations = ioctls = 0;
+	network.run();
+	network.run();
+	EXPECT_EQ(allocations, 0U);
+	EXPECT_EQ(ioctls, 6U);
+	EXPECT_EQ(network.output(0).read<float>().back(), 2 * test::sampleSum);
 }
 
 TEST_F(Runtime, WritingAndReadingAreNoIoctlOnceAFailureIsRepaired)
