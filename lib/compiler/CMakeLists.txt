@@ -21,6 +21,7 @@ ane_add_library(compiler USES program SOURCES
 	link/link.cpp
 	link/sequence.cpp
 	link/work.cpp
+	parallel.cpp
 	place/affine.cpp
 	place/elementwise.cpp
 	place/kernels.cpp

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "layers.h"
+#include "parallel.h"
 
 #include <cstring>
 
@@ -18,6 +19,12 @@ T load(const std::byte *from)
 	return value;
 }
 
+ANE_WIDE_VECTORS void readFloats(const std::byte *from, int64_t count, float scale, float *into)
+{
+	for (int64_t i = 0; i < count; i++)
+		into[i] = scale * load<float>(from + i * sizeof(float));
+}
+
 } // namespace
 
 void Weights::read(int64_t row, std::span<float> into) const
@@ -30,8 +37,7 @@ void Weights::read(int64_t row, std::span<float> into) const
 		for (int64_t i = 0; i < columns; i++)
 			into[i] = scale * load<Half>(first + i * columnStride * size).toFloat();
 	else if (columnStride == 1)
-		for (int64_t i = 0; i < columns; i++)
-			into[i] = scale * load<float>(first + i * sizeof(float));
+		readFloats(first, columns, scale, into.data());
 	else
 		for (int64_t i = 0; i < columns; i++)
 			into[i] = scale * load<float>(first + i * columnStride * size);

@@ -7,6 +7,8 @@
 
 #include <algorithm>
 
+#include <sys/mman.h>
+
 namespace ane
 {
 
@@ -17,6 +19,20 @@ void checkLimit(uint64_t value, uint64_t limit, std::string_view what)
 {
 	if (value > limit)
 		fail(E2BIG, "claims {} {}, above the limit of {}", value, what, limit);
+}
+
+/// In huge pages if it can be, because faulting in small ones takes longer than filling them.
+std::vector<std::byte> largeZeros(size_t size)
+{
+	constexpr size_t hugePage = 2 << 20;
+	std::vector<std::byte> bytes;
+
+	bytes.reserve(size);
+	if (void *start = bytes.data(); size_t room = size)
+		if (std::align(hugePage, hugePage, start, room))
+			madvise(start, room / hugePage * hugePage, MADV_HUGEPAGE);
+	bytes.resize(size);
+	return bytes;
 }
 
 void checkTile(const Tile &tile)
@@ -343,7 +359,7 @@ Program assembleProgram(const Chain &chain, const std::vector<Tile> &tiles, uint
 		data->finish();
 	});
 
-	std::vector<std::byte> bytes(data->tasksSize + stored);
+	std::vector<std::byte> bytes = largeZeros(data->tasksSize + stored);
 	std::copy_n(chain.bytes().data(), data->tasksSize, bytes.data());
 	write(std::span(bytes).subspan(data->tasksSize));
 	data->source = std::make_shared<Source>(std::move(bytes));

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "array.h"
 
+#include "parallel.h"
+
 #include <ane/half.h>
 
 #include <algorithm>
@@ -192,7 +194,7 @@ std::pair<double, double> rangeOf(DataType type)
 	});
 }
 
-float largestOf(DataType type, std::span<const std::byte> bytes)
+ANE_WIDE_VECTORS float largestOf(DataType type, std::span<const std::byte> bytes)
 {
 	if (type == DataType::Float16)
 		return Half{ static_cast<uint16_t>(largestBits<int16_t>(bytes)) }.toFloat();

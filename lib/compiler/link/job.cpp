@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-// Joins forms into one chain. Every read of what the job has written waits for earlier writes, and
+// Joins forms into one chain. A read of what the job has written waits for earlier writes, and
 // coefficients name their writer. No write waits: scratch is reused only long after its last read.
 #include "arena.h"
 #include "rules.h"
@@ -60,6 +60,8 @@ private:
 	Span span_;
 	Job job_;
 	size_t taskCount_ = 0;
+	/// The writes of the tasks before this one have reached memory.
+	uint32_t lastWait_ = 0;
 	/// In the order of first use, so that equal jobs get equal addresses.
 	std::vector<Usage> usages_;
 	std::unordered_map<BufferId, size_t> indices_;
@@ -138,7 +140,9 @@ void Linker::order(isa::Description &task)
 		waiter = &*operand->memory;
 		if (!own && !usage.lastWriter)
 			continue;
-		waits = true;
+		// On H13 one wait serves every later read. On H14 that is suspected of giving
+		// zeros.
+		waits |= sequence_.generation == Generation::H14 || usage.lastWriter >= lastWait_;
 		// A last read may discard the lines. Their next user might read some before it
 		// writes.
 		waiter->reuse = own && usage.reads == 1 && !usage.lease.reused ? isa::Reuse::Last
@@ -146,6 +150,8 @@ void Linker::order(isa::Description &task)
 	}
 	if (waits) {
 		waiter->waitForWrites = true;
+		if (task.source.memory)
+			lastWait_ = job_.chain.taskCount();
 		if (waiter->reuse == isa::Reuse::None)
 			waiter->reuse = isa::Reuse::Later;
 	}

@@ -2,10 +2,12 @@
 // From jobs to a model. Each port has a buffer, and one more holds all else: what passes between
 // jobs, and each job's own scratch.
 #include "arena.h"
+#include "parallel.h"
 #include "program_data.h"
 #include "sequence.h"
 
 #include <algorithm>
+#include <atomic>
 
 namespace ane::compiler
 {
@@ -77,22 +79,29 @@ void makePrograms(const Plan &plan, std::span<const Job *const> jobs, const Comp
 		  std::vector<Program> &programs)
 {
 	constexpr double doneBefore = 0.3;
-	double total = 1;
-	double done = 0;
+	uint64_t total = 1;
+	std::atomic<uint64_t> done = 0;
+	const auto report = [&] {
+		if (options.progress)
+			options.progress(doneBefore + (1 - doneBefore) * static_cast<double>(done) /
+							      static_cast<double>(total));
+	};
 
 	for (const Job *job : jobs)
-		total += static_cast<double>(job->constantsSize);
+		total += job->constantsSize;
 	for (const Job *job : jobs) {
 		const auto write = [&](std::span<std::byte> into) {
-			for (const auto &[id, offset] : job->constants) {
-				const Plan::Buffer &buffer = plan.buffers[id];
+			// From the end, where a network's largest layers are.
+			const auto pack = [&](size_t i) {
+				const std::pair<BufferId, uint64_t> &constant =
+					job->constants.rbegin()[i];
+				const Plan::Buffer &buffer = plan.buffers[constant.first];
 
-				buffer.write(into.subspan(offset, buffer.size));
-				done += static_cast<double>(buffer.size);
-				if (options.progress)
-					options.progress(doneBefore +
-							 (1 - doneBefore) * done / total);
-			}
+				buffer.write(into.subspan(constant.second, buffer.size));
+				done += buffer.size;
+			};
+
+			inParallel(job->constants.size(), into.size(), pack, report);
 		};
 
 		programs.push_back(assembleProgram(job->chain, job->tiles, job->constantsSize,

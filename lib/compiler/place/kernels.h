@@ -6,8 +6,12 @@
 namespace ane::compiler
 {
 
-/// Each of @p from times @p scale, rounded to nearest.
-void narrow(std::span<const float> from, std::span<Half> into, float scale = 1);
+/// Each of @p from times @p scale, and times its factor if there are any, rounded to nearest.
+void narrow(std::span<const float> from, std::span<Half> into, float scale = 1,
+	    std::span<const float> factors = {});
+
+/// The power of two by which the weights are stored larger.
+float scaleFor(const Weights &weights);
 
 /// Whether a half holds it to full precision.
 constexpr bool isNormalHalf(float value)
@@ -26,7 +30,7 @@ using Columns = std::vector<int32_t>;
 
 /// The weights in @p columns, or in all if that is empty, for @p outputs outputs, of which those
 /// beyond its rows are zeros. The kernel reads @p weights, which must outlive it.
-Scaled scaled(const Weights &weights, Columns columns, int64_t outputs, bool biased,
+Scaled scaled(const Weights &weights, float scale, Columns columns, int64_t outputs, bool biased,
 	      const Activation &activation);
 
 } // namespace ane::compiler

@@ -49,7 +49,8 @@ Value linearOnRows(Planner &planner, const Value &x, const Weights &weights, Col
 	const View from = tokens < rows ? planner.pad(x, { 0, 0 }, { rows, x->dims[1] }, 1, 0)
 					: planner.arrange(x, 1);
 	const View to = planner.fresh({ rows, outputs }, 1);
-	Scaled how = scaled(weights, std::move(columns), outputs, biased, activation);
+	Scaled how = scaled(weights, planner.scales.at(&weights), std::move(columns), outputs,
+			    biased, activation);
 
 	planner.add(step::Linear{ matrixOf(from, 0, 1), matrixOf(to, 0, 1), std::move(how.kernel),
 				  how.finish });
@@ -67,7 +68,8 @@ Value linearOnColumns(Planner &planner, const Value &x, const Weights &weights, 
 		view.axes.emplace(view.axes.begin());
 		return imagesOf(view);
 	};
-	Scaled how = scaled(weights, std::move(columns), weights.rows, biased, activation);
+	Scaled how = scaled(weights, planner.scales.at(&weights), std::move(columns), weights.rows,
+			    biased, activation);
 
 	planner.add(step::Convolve{ .x = asImage(from),
 				    .y = asImage(to),
@@ -116,7 +118,12 @@ Value linear(Planner &planner, const Value &x, const Weights &weights, const Act
 	const Axis last = x->rank() - 1;
 	const int64_t terms = x->dims.back();
 	const int64_t tokens = elementsOf(x->dims) / terms;
-	const Axis present = x->free() || x->hasRow(last) ? last : planner.anyRow(x);
+	// Padding a few outputs to a whole unit would cost more than turning the tokens does.
+	const Axis longest = longestAxis(x->dims, [&](Axis axis) { return axis != last; });
+	const bool fewOutputs =
+		weights.rows <= fewRows && longest != noRow && x->dims[longest] >= leastTurnedRows;
+	const Axis lying = x->free() || x->hasRow(last) ? last : planner.anyRow(x);
+	const Axis present = lying == last && fewOutputs ? longest : lying;
 	const bool onRows = present == last && tokens > fewRows;
 	const int64_t most = onRows ? mostLinearInputs : mostColumnInputs;
 	// Tokens that already make a row stay one, after all the others.

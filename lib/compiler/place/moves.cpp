@@ -57,7 +57,7 @@ View Planner::compact(const View &view, Axis row)
 View Planner::turn(const View &view, Axis row)
 {
 	// A matrix this large is worth tasks of its own.
-	constexpr int64_t largeMatrix = 1 << 15;
+	constexpr int64_t largeMatrix = 1 << 13;
 	constexpr int64_t fewMatrices = 2;
 
 	// Each factor becomes an axis, but for those of the new row, which come last.

@@ -4,6 +4,7 @@
 #include <ane/text.h>
 
 #include "operations.h"
+#include "parallel.h"
 
 #include <algorithm>
 #include <numeric>
@@ -163,6 +164,26 @@ std::vector<TensorId> skipLastReshapes(const Layers &layers, const std::set<std:
 	return held;
 }
 
+std::map<const Weights *, float> scalesFor(const Layers &layers)
+{
+	std::map<const Weights *, float> scales;
+	std::vector<const Weights *> all;
+	size_t bytes = 0;
+
+	for (const Layer &layer : layers.layers) {
+		if (const auto *convolve = std::get_if<layer::Convolve>(&layer.op))
+			all.push_back(&convolve->weights);
+		else if (const auto *linear = std::get_if<layer::Linear>(&layer.op))
+			all.push_back(&linear->weights);
+	}
+	for (const Weights *weights : all) {
+		scales[weights] = 1;
+		bytes += weights->values.bytes.size();
+	}
+	inParallel(all.size(), bytes, [&](size_t i) { scales.at(all[i]) = scaleFor(*all[i]); });
+	return scales;
+}
+
 class Walk
 {
 public:
@@ -250,6 +271,7 @@ Plan Walk::place()
 {
 	const std::vector<TensorId> held = skipLastReshapes(layers_, plain_, readers_);
 
+	planner_.scales = scalesFor(layers_);
 	for (size_t id = 0; id < values_.size(); id++) {
 		if (std::optional<Constant> constant = layers_.tensors[id].constant) {
 			constant->dims = layers_.tensors[id].dims;

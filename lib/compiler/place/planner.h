@@ -43,6 +43,8 @@ class Planner
 {
 public:
 	Plan plan;
+	/// scaleFor() of every layer's weights.
+	std::map<const Weights *, float> scales;
 
 	void add(Step step);
 	bool hasSteps() const { return !steps_.empty(); }

@@ -47,6 +47,35 @@ bool isColumn(const Value &x)
 	       x->views[0].plain() && fits(planeOf(x->views[0], last, noRow));
 }
 
+/// Whether the last axis is so short, and the row so long, that it is best to work on whole rows.
+bool isAcrossRows(Planner &planner, const Value &x)
+{
+	const Axis last = x->rank() - 1;
+	const Axis row = planner.anyRow(x);
+
+	return !x->hasRow(last) && row != last && row != noRow && x->dims[last] <= halvesInLine &&
+	       x->dims[row] >= 2 * x->dims[last];
+}
+
+/// Reduces the last axis by halves.
+Value fold(Planner &planner, Value x, Operation operation)
+{
+	const Axis last = x->rank() - 1;
+	Value odd;
+
+	for (int64_t half = x->dims[last] / 2; half; half /= 2) {
+		if (x->dims[last] % 2) {
+			const Value rest = planner.slice(x, last, 2 * half, 1);
+
+			odd = odd ? binary(planner, odd, rest, operation) : rest;
+		}
+
+		const Value low = planner.slice(x, last, 0, half);
+		x = binary(planner, low, planner.slice(x, last, half, half), operation);
+	}
+	return odd ? binary(planner, x, odd, operation) : x;
+}
+
 Dims withoutLast(Dims dims)
 {
 	dims.back() = 1;
@@ -124,7 +153,9 @@ Value reduce(Planner &planner, Value x, const Dims &dims, bool maximum, float sc
 
 Value softmax(Planner &planner, const Value &x, float gain)
 {
-	if (x->dims.back() <= widestRow && !isColumn(x))
+	const bool across = isAcrossRows(planner, x);
+
+	if (x->dims.back() <= widestRow && !isColumn(x) && !across)
 		return alongRows(planner, x, [&](const Block &from, const Block &to) {
 			return step::Softmax{ from, to, Half::from(gain) };
 		});
@@ -132,11 +163,14 @@ Value softmax(Planner &planner, const Value &x, float gain)
 	// The sum lies between 1 and the length, and is scaled so that its reciprocal stays normal.
 	const Dims each = withoutLast(x->dims);
 	const float shrink = x->dims.back() > widestRow ? 0x1p-8F : 1;
-	const Value shifted =
-		binary(planner, x, reduce(planner, x, each, true), Operation::Subtract);
-	const Value powers = activate(planner, shifted, { Activation::Exp });
-	const Value inverse = activate(planner, reduce(planner, powers, each, false, shrink / gain),
-				       { Activation::Reciprocal });
+	const Value top =
+		across ? fold(planner, x, Operation::Maximum) : reduce(planner, x, each, true);
+	const Value powers = activate(planner, binary(planner, x, top, Operation::Subtract),
+				      { Activation::Exp });
+	const Value sum =
+		across ? multiply(planner, fold(planner, powers, Operation::Add), 1 / gain)
+		       : reduce(planner, powers, each, false, shrink / gain);
+	const Value inverse = activate(planner, sum, { Activation::Reciprocal });
 
 	return multiply(planner, binary(planner, powers, inverse, Operation::Multiply), shrink);
 }

@@ -148,7 +148,8 @@ Value convolveTaps(Planner &planner, const Value &x, const Dims &dims, const lay
 
 	const View windows = windowsOf(paddedForWindows(planner, x, dims, how.window, 0), dims,
 				       how.window, x->dims[channels]);
-	Scaled weights = scaled(how.weights, {}, how.weights.rows, true, how.activation);
+	Scaled weights = scaled(how.weights, planner.scales.at(&how.weights), {}, how.weights.rows,
+				true, how.activation);
 
 	step.kernel = std::move(weights.kernel);
 	step.finish = weights.finish;
@@ -204,7 +205,8 @@ Value convolve(Planner &planner, const Value &x, const Dims &dims, const layer::
 		return convolveTaps(planner, x, dims, how);
 	}
 
-	Scaled weights = scaled(how.weights, dilated(how), how.weights.rows, true, how.activation);
+	Scaled weights = scaled(how.weights, planner.scales.at(&how.weights), dilated(how),
+				how.weights.rows, true, how.activation);
 	step.kernel = std::move(weights.kernel);
 	step.finish = weights.finish;
 	return runOnImages(planner, x, dims, std::move(step));

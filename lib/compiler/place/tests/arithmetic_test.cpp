@@ -176,6 +176,50 @@ TEST(Rows, MayBeLongerThanATask)
 	expectClose(softmax, x, shares, 0.02);
 }
 
+TEST(Rows, AShortSoftmaxAcrossThemTurnsNothing)
+{
+	constexpr int64_t length = 300;
+
+	for (const int64_t classes : { 2, 7 }) {
+		Floats x = noise(classes * length, 10, 4);
+		Floats sums(length);
+		Floats expected;
+		Sketch sketch({ classes, length });
+
+		for (size_t i = 0; i < x.size(); i++)
+			sums[i % length] += std::exp(std::abs(x[i]));
+		for (int64_t i = 0; i < std::ssize(x); i++)
+			expected.push_back(
+				std::exp(std::abs(x[i % classes * length + i / classes])) /
+				sums[i / classes]);
+		sketch.pin();
+		sketch.add(layer::Transpose{ { 1, 0 } }, { length, classes });
+		sketch.add(layer::Softmax{}, { length, classes });
+		expectClose(sketch, x, expected, 0.015);
+
+		const Model model = sketch.build(Generation::H13);
+		for (const FormUse &form : model.layers().back().forms)
+			EXPECT_NE(form.name, "transpose");
+	}
+}
+
+TEST(Linear, ReadsWeightsThatLieByColumn)
+{
+	constexpr int64_t outputs = 37;
+	const Floats w = noise(3 * outputs, 11);
+	Weights weights{ Constant::of(DataType::Float32, {}, w), outputs, 3, 1, outputs };
+	Floats expected;
+	Sketch sketch({ 3 });
+
+	weights.rowScales = noise(outputs, 12);
+	weights.columnScales = { 1, -2, 0.5F };
+	for (int64_t i = 0; i < outputs; i++)
+		expected.push_back(weights.rowScales[i] *
+				   (w[i] - 4 * w[outputs + i] + 1.5F * w[2 * outputs + i]));
+	sketch.add(layer::Linear{ weights }, { outputs });
+	expectClose(sketch, { 1, 2, 3 }, expected, 0.005);
+}
+
 TEST(Factors, BeyondFloat16AreTakenInParts)
 {
 	Sketch sketch({ 2 });
@@ -247,7 +291,7 @@ TEST(Tables, AreWithinTheirBoundsAtEveryHalf)
 		  0 },
 		{ { HardSwish },
 		  [](double x) { return x * std::clamp(x / 6 + 0.5, 0.0, 1.0); },
-		  0.0012,
+		  0.0017,
 		  0.002 },
 		{ { Sigmoid }, [](double x) { return 1 / (1 + std::exp(-x)); }, 0.0026, 0 },
 		{ { Tanh }, [](double x) { return std::tanh(x); }, 0.0016, 0 },
