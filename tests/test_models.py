@@ -32,9 +32,12 @@ def answer(x):
 
 
 def counter():
+    """It reads its old total after it has written the new one."""
     graph = ane.Graph()
-    graph.output(graph.node("Add", graph.input("total", (3, 40)), graph.input("step", (3, 40))),
-                 "next")
+    total = graph.input("total", (3, 40))
+    after = graph.node("Add", total, graph.input("step", (3, 40)))
+    graph.output(after, "next")
+    graph.output(graph.node("Sub", after, total), "change")
     return ane.compile(graph, plain=["total", "next"])
 
 
@@ -66,6 +69,7 @@ class Models(Near):
         for _ in range(3):
             network.run()
         self.assertSame(network.outputs["next"].read(), 3 * step)
+        self.assertSame(network.outputs["change"].read(), step)
 
     def test_callers_get_their_own_answers(self):
         network = ane.Device.open().load(ane.compile(layer()))
