@@ -51,7 +51,8 @@ Requires:       make
 Requires(post): dkms >= 3
 Requires(preun): dkms >= 3
 # The headers of Fedora's usual kernel are of no use: it has 4 KiB pages.
-Recommends:     kernel-16k-devel-matched
+# kernel-16k-devel-matched would bring a newer kernel's core without its modules.
+Recommends:     kernel-16k-devel
 
 %description dkms
 The source of the driver, and of the module that adds the engine to the device

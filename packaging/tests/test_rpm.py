@@ -46,7 +46,7 @@ def test_there_is_a_package_for_each_part(packages: Packages) -> None:
 
 def test_none_requires_kernel_devel(packages: Packages) -> None:
     needs = [query(file, "[%{REQUIRENAME}\n][%{RECOMMENDNAME}\n]") for file in packages.values()]
-    assert re.findall("kernel.*", "".join(needs)) == ["kernel-16k-devel-matched"]
+    assert re.findall("kernel.*", "".join(needs)) == ["kernel-16k-devel"]
 
 
 def test_none_has_a_file_that_acts_at_boot(packages: Packages) -> None:

@@ -25,8 +25,7 @@ namespace
 {
 
 constexpr const char *oldestKernel = "7.2";
-constexpr const char *installHeaders = "sudo dnf install kernel-16k-devel-matched "
-				       "\"kernel-16k-devel-uname-r = $(uname -r)\"";
+constexpr const char *installHeaders = "sudo dnf install \"kernel-devel-uname-r = $(uname -r)\"";
 constexpr const char *enable = "sudo anectl enable";
 constexpr size_t dartCount = 3;
 

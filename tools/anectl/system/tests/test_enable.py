@@ -110,7 +110,7 @@ def test_nothing_loads_the_overlay_unasked(cut: Session) -> None:
 
 def test_doctor_follows_dkms_step_by_step(cut: Session) -> None:
     check, _, fix = cut["no_headers"].problem
-    assert check == "headers" and "kernel-16k-devel" in fix
+    assert check == "headers" and "kernel-devel-uname-r" in fix and "matched" not in fix
     assert cut["no_source"].problem[::2] == ("dkms", "sudo dnf install ane-dkms")
     version = cut["not_built"].json["system"]["anectl"]
     assert cut["not_built"].problem[::2] == ("dkms", f"sudo dkms install ane/{version}")
