@@ -63,6 +63,10 @@ class Inspect(Case):
         self.assertSays(self.anectl("inspect", "-d", program("unknown_type")), SHAPE_TEXT,
                         "TaskType=7")
 
+    def test_it_warns_of_a_broken_rule(self) -> None:
+        self.assertSays(self.anectl("inspect", program("breaks_rule"), "--json"), '"R7"',
+                        "task 0 breaks rule R7: SourceRoute is 1")
+
     def test_it_warns_of_a_task_that_reaches_past_its_buffer(self) -> None:
         self.assertSays(self.execute(ANECTL, "inspect", program("overrunning")).stderr,
                         "warning: task 0 reaches past its buffer")
