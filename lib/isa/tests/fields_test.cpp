@@ -40,7 +40,7 @@ CoeffBase CoeffSize ExtraEn ExtraCache ExtraTaskId ExtraBase ExtraSize TableEn T
 TableTaskId TableAlias TableOffset TableOffsetHigh TableSize CommonBit23 CoeffGroup CoeffRound
 L2SrcBit25 PlanarRelu Src1Weave Src2Weave DstWeave SrcFollows SrcAfterNeSource SrcAfterNeResult
 L2SrcBit6 L2SrcWeave SrcAfterPeSource SrcAfterPeResult ResultRing ResultAfterNeSource
-ResultAfterNeResult L2ResultBit6 L2ResultWeave ResultAfterPeSource ResultAfterPeResult
+ResultAfterNeResult L2ResultBit6 L2ResultWeave ResultAfterPeSource ResultAfterPeResult MacBit18
 )";
 
 TEST(Fields, KeepTheirNumbers)

@@ -161,6 +161,18 @@ TEST(Formulas, ALayerOfWhispersEncoderWastesNoTask)
 	}
 }
 
+TEST(Formulas, AShortLastBlockOfATransposeStartsEarlierOnALine)
+{
+	constexpr uint32_t height = 12 * 512 + 109;
+	Store store(H13);
+
+	store.append(step::Turn{ matrix(store, height, 2100), matrix(store, 2100, height) });
+
+	const isa::Transfer last = *store.tasks().back().result.memory;
+	EXPECT_EQ(last.shape.w, 109U + 32);
+	EXPECT_EQ(last.offset % last.plane, (height - last.shape.w) * sizeof(Half));
+}
+
 TEST(Formulas, WeightsAreReadLateAndOnceForAllBatchesAndBlocks)
 {
 	Store store(H14);
