@@ -12,7 +12,7 @@ namespace ane
 
 struct CompileOptions {
 	Generation target = Generation::H13;
-	/// Whole shapes, by the input's name. They fix dynamic axes, and must agree with the others.
+	/// Whole shapes, by the input's name. They fix dynamic axes, and must fit the others.
 	std::map<std::string, Dims> shapes{};
 	/// Inputs and outputs that lie in the engine's memory in row-major order, with each row
 	/// padded to 64 bytes. Two of one shape can then be bound to each other. Any other tensor
