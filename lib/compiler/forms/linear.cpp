@@ -13,8 +13,8 @@ namespace
 /// The most rows in a linear of Apple's, and in one that has run on H13.
 constexpr uint32_t mostLinearRows = 512;
 constexpr uint32_t mostProvenRows = 384;
-constexpr uint32_t mostLanes = 16;
-constexpr uint32_t fullRound = neuralEngines * mostLanes;
+constexpr uint32_t mostLinearLanes = 16;
+constexpr uint32_t fullRound = neuralEngines * mostLinearLanes;
 /// Rows that make one work unit use each weight once. Streams of this size have run so.
 constexpr uint32_t longestUnkeptStream = 1024 * kibibyte;
 /// An attention tile turns as many.
@@ -62,7 +62,7 @@ std::vector<Slice> sliceOutputs(const Packing &packing, uint32_t rows)
 		count = count >= fullRound ? count - count % fullRound : linearOutputUnit;
 		slices.push_back({ { 0, 1 },
 				   { first, count },
-				   lg(std::min(count / neuralEngines, mostLanes)) });
+				   lg(std::min(count / neuralEngines, mostLinearLanes)) });
 	}
 	return slices;
 }

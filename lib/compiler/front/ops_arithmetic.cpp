@@ -259,7 +259,7 @@ Value clip(Node &n)
 
 constexpr const char *floats = "Floats, with broadcasting.";
 
-constexpr Operator rows[] = {
+constexpr Operator arithmeticRows[] = {
 	{ "Abs", 1, "", absolute, "Floats." },
 	{ "Add", 2, "", pair<Operation::Add>, floats },
 	{ "Celu", 1, "alpha", celu, "Any alpha." },
@@ -297,7 +297,7 @@ constexpr Operator rows[] = {
 
 std::span<const Operator> arithmeticOperators()
 {
-	return rows;
+	return arithmeticRows;
 }
 
 } // namespace ane::compiler::front

@@ -171,7 +171,7 @@ Value nonZero(Node &n)
 
 constexpr const char *folded = "Constants only.";
 
-constexpr Operator rows[] = {
+constexpr Operator constantRows[] = {
 	{ "Ceil", 1, "", map<std::ceil>, folded },
 	{ "Constant", 0, "value value_float value_floats value_int value_ints", constant,
 	  "Numbers and dense tensors." },
@@ -193,7 +193,7 @@ constexpr Operator rows[] = {
 
 std::span<const Operator> constantOperators()
 {
-	return rows;
+	return constantRows;
 }
 
 } // namespace ane::compiler::front

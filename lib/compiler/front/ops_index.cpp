@@ -223,7 +223,7 @@ Value pad(Node &n)
 	return x;
 }
 
-constexpr Operator rows[] = {
+constexpr Operator indexRows[] = {
 	{ "Gather", 2, "axis", gather, "Constant indices." },
 	{ "GatherElements", 2, "axis", gatherElements, "Constant indices." },
 	{ "GatherND", 2, "batch_dims", gatherBlocks, "Constant indices, and no batch axes." },
@@ -236,7 +236,7 @@ constexpr Operator rows[] = {
 
 std::span<const Operator> indexOperators()
 {
-	return rows;
+	return indexRows;
 }
 
 } // namespace ane::compiler::front

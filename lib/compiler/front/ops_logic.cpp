@@ -303,7 +303,7 @@ constexpr const char *integers = "Constants, or integers at run time.";
 constexpr const char *truths = "Inside a model only, as bool is no input or output.";
 
 // Saturation and the rounding mode belong to casts to 8-bit floats, which are refused.
-constexpr Operator rows[] = {
+constexpr Operator logicRows[] = {
 	{ "And", 2, "", logicalAnd, truths },
 	{ "Cast", 1, "to saturate round_mode", cast,
 	  "At run time, to a float, to bool or to a wider integer." },
@@ -326,7 +326,7 @@ constexpr Operator rows[] = {
 
 std::span<const Operator> logicOperators()
 {
-	return rows;
+	return logicRows;
 }
 
 } // namespace ane::compiler::front

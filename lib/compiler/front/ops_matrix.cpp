@@ -165,7 +165,7 @@ Value attention(Node &n)
 }
 
 // The engine has one precision, whichever softmax_precision asks for.
-constexpr Operator rows[] = {
+constexpr Operator matrixRows[] = {
 	{ "Attention", 6,
 	  "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap "
 	  "softmax_precision",
@@ -179,7 +179,7 @@ constexpr Operator rows[] = {
 
 std::span<const Operator> matrixOperators()
 {
-	return rows;
+	return matrixRows;
 }
 
 } // namespace ane::compiler::front

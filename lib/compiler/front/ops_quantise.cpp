@@ -144,7 +144,7 @@ Value multiplyIntegers(Node &n)
 }
 
 // Saturation belongs to 8-bit floats, and the engine has one precision.
-constexpr Operator rows[] = {
+constexpr Operator quantiseRows[] = {
 	{ "DequantizeLinear", 3, "axis block_size output_dtype", dequantise,
 	  "Constant scales and zero points, for the tensor, an axis or blocks. Weights are "
 	  "folded." },
@@ -158,7 +158,7 @@ constexpr Operator rows[] = {
 
 std::span<const Operator> quantiseOperators()
 {
-	return rows;
+	return quantiseRows;
 }
 
 } // namespace ane::compiler::front

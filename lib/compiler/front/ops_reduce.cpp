@@ -189,10 +189,10 @@ Value groupNorm(Node &n)
 }
 
 constexpr std::string_view reducing = "axes keepdims noop_with_empty_axes";
-constexpr const char *floats = "Floats, over any constant axes.";
+constexpr const char *anyAxes = "Floats, over any constant axes.";
 
 // Momentum acts only in training, and the engine has one precision whatever stash_type says.
-constexpr Operator rows[] = {
+constexpr Operator reduceRows[] = {
 	{ "BatchNormalization", 5, "epsilon momentum spatial training_mode", batchNorm,
 	  "Not in training mode." },
 	{ "GroupNormalization", 3, "epsilon num_groups stash_type", groupNorm, "Any groups." },
@@ -200,14 +200,14 @@ constexpr Operator rows[] = {
 	{ "LayerNormalization", 3, "axis epsilon stash_type", layerNorm<true>,
 	  "From any axis, with all three outputs." },
 	{ "RMSNormalization", 2, "axis epsilon stash_type", layerNorm<false>, "From any axis." },
-	{ "ReduceL1", 2, reducing, reduction<sumOfSizes>, floats },
-	{ "ReduceL2", 2, reducing, reduction<length>, floats },
+	{ "ReduceL1", 2, reducing, reduction<sumOfSizes>, anyAxes },
+	{ "ReduceL2", 2, reducing, reduction<length>, anyAxes },
 	{ "ReduceMax", 2, reducing, reduction<maximum>, "Over any constant axes." },
-	{ "ReduceMean", 2, reducing, reduction<mean>, floats },
+	{ "ReduceMean", 2, reducing, reduction<mean>, anyAxes },
 	{ "ReduceMin", 2, reducing, reduction<minimum>, "Over any constant axes." },
 	{ "ReduceProd", 2, reducing, reduction<product>, "Constants only." },
-	{ "ReduceSum", 2, reducing, reduction<sum>, floats },
-	{ "ReduceSumSquare", 2, reducing, reduction<sumOfSquares>, floats },
+	{ "ReduceSum", 2, reducing, reduction<sum>, anyAxes },
+	{ "ReduceSumSquare", 2, reducing, reduction<sumOfSquares>, anyAxes },
 	{ "Softmax", 1, "axis", softmax, "Any axis." },
 };
 
@@ -215,7 +215,7 @@ constexpr Operator rows[] = {
 
 std::span<const Operator> reduceOperators()
 {
-	return rows;
+	return reduceRows;
 }
 
 } // namespace ane::compiler::front

@@ -320,7 +320,7 @@ Value resize(Node &n)
 }
 
 // The region of interest and the extrapolation value act only in tf_crop_and_resize.
-constexpr Operator rows[] = {
+constexpr Operator resizeRows[] = {
 	{ "Resize", 4,
 	  "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside "
 	  "extrapolation_value keep_aspect_ratio_policy mode nearest_mode",
@@ -334,7 +334,7 @@ constexpr Operator rows[] = {
 
 std::span<const Operator> resizeOperators()
 {
-	return rows;
+	return resizeRows;
 }
 
 } // namespace ane::compiler::front

@@ -205,7 +205,7 @@ Value spaceToDepth(Node &n)
 }
 
 // Dropout's ratio and seed act only in training, which is refused.
-constexpr Operator rows[] = {
+constexpr Operator shapeRows[] = {
 	{ "Concat", anyNumber, "axis", concat, "Any axis." },
 	{ "DepthToSpace", 1, "blocksize mode", depthToSpace, "Both modes." },
 	{ "Dropout", 3, "ratio seed", dropout, "Not in training mode." },
@@ -225,7 +225,7 @@ constexpr Operator rows[] = {
 
 std::span<const Operator> shapeOperators()
 {
-	return rows;
+	return shapeRows;
 }
 
 } // namespace ane::compiler::front

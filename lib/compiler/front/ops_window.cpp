@@ -219,7 +219,7 @@ Value globalPool(Node &n)
 }
 
 // The storage order is that of MaxPool's indices, which are refused.
-constexpr Operator rows[] = {
+constexpr Operator windowRows[] = {
 	{ "AveragePool", 1,
 	  "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides", averagePool,
 	  "One or two spatial axes, with any window, padding and rounding." },
@@ -236,7 +236,7 @@ constexpr Operator rows[] = {
 
 std::span<const Operator> windowOperators()
 {
-	return rows;
+	return windowRows;
 }
 
 } // namespace ane::compiler::front
