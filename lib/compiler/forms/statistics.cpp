@@ -52,7 +52,7 @@ void appendNorm(const Target &target, const Block &x, const Block &y, Half epsil
 			waitFor(mean, { nothing, nothing });
 	}
 
-	std::ranges::rotate(parts, parts.begin() + 1);
+	std::rotate(parts.begin(), parts.begin() + 1, parts.end());
 	for (const Range &part : parts) {
 		// By the last of several parts, an earlier one has waited for all the means.
 		const bool waits = parts.size() == 1 || &part != &parts.back();
