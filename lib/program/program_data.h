@@ -77,8 +77,8 @@ struct Program::Data {
 	void finish();
 };
 
-/// ProgramParts::assemble(), for constants that @p write puts straight where the program keeps them.
-/// It gets @p stored bytes of zeros.
+/// ProgramParts::assemble(), for constants that @p write puts straight where the program keeps
+/// them. It gets @p stored bytes of zeros.
 Program assembleProgram(const Chain &chain, const std::vector<Tile> &tiles, uint64_t stored,
 			const std::function<void(std::span<std::byte>)> &write,
 			const std::string &name, uint64_t constantsSize = 0);

@@ -6,6 +6,7 @@
 #include "sample_model.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace
 {
