@@ -4,7 +4,9 @@
 
     python3 classify.py MODEL.onnx PICTURE [LABELS.txt]
 
-LABELS.txt has a line for each class. It needs Pillow. Set ANE_SIM=1 on a machine with no engine.
+LABELS.txt has a line for each class. If the model has a dynamic axis, fix it with
+'anectl compile --shape' and give the .anem file. This needs Pillow. Set ANE_SIM=1 on a machine with
+no engine.
 """
 
 import sys
@@ -24,7 +26,8 @@ def main(model: str, picture: str, labels: str | None = None) -> None:
     upright = ImageOps.exif_transpose(Image.open(picture)).convert("RGB")
     pixels = (np.asarray(ImageOps.fit(upright, (SIDE, SIDE))) / 255 - MEAN) / DEVIATION
 
-    with ane.Device.open().load(ane.compile(model)) as network:
+    compiled = ane.Model.read(model) if model.endswith(".anem") else ane.compile(model)
+    with ane.Device.open().load(compiled) as network:
         logits = network(pixels.transpose(2, 0, 1)[None])[0].ravel()
 
     odds = np.exp(logits - logits.max())

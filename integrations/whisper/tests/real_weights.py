@@ -21,9 +21,9 @@ WORDS_FOR_ONE_ERROR = 50
 NEAR_TIE = 0.1
 
 
-def words(command, **environment):
+def words(command, saying="", **environment):
     result = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
-    if result.returncode:
+    if result.returncode or saying not in result.stderr:
         raise steps.RigError(f"{command[0]} failed:\n{result.stderr}")
     return re.findall(r"[\w']+", result.stdout.lower())
 
@@ -57,7 +57,7 @@ def encoder(name, chip):
     checkout.host("ane-whisper")
     clips = whisper_cpp.clips()
     texts = [words([whisper.LAUNCHER, *whisper_cli(whisper_cpp.tree(), whisper.model(name), clip)],
-                   ANE_SIM=chip) for clip in clips]
+                   f"runs on: simulated {chip.upper()}", ANE_SIM=chip) for clip in clips]
     return verdict(texts, [stock(name, clip) for clip in clips])
 
 
@@ -95,7 +95,7 @@ def decoder(name, chip):
             + ("" if right else "; a prompt or an end is wrong"))
 
 
-def guest(name, soc):
+def guest(name, soc, options, saying):
     clip = whisper_cpp.clips()[1]
     with steps.scratch(BUILD / "whisper") as share:
         shutil.copytree(whisper_cpp.tree("arm64"), share / "stock", symlinks=True)
@@ -107,9 +107,9 @@ def guest(name, soc):
                 shutil.copy(checkout.CROSS / file, share / file)
         # A beam search takes minutes on an emulated CPU.
         text = words([RIG / "run", "--soc", soc, "--kernel", "release", "--tools", "none",
-                      "--silent", "--share", share, "--stats", share / "stats.json", "--",
+                      *options, "--share", share, "--stats", share / "stats.json", "--",
                       "/share/bin/ane-whisper", "/share/stock/bin/whisper-cli", "-nt", "-bs", "1",
-                      "-t", "2", "-m", "/share/model.bin", "-f", "/share/clip.wav"])
+                      "-t", "2", "-m", "/share/model.bin", "-f", "/share/clip.wav"], saying)
         jobs = json.loads((share / "stats.json").read_text())["jobs"]
     right, remark = verdict([text], [stock(name, clip)])
     return right and jobs > 0, f"{remark}; jobs through the module: {jobs}"
@@ -118,7 +118,10 @@ def guest(name, soc):
 def main():
     checks = {f"{check.__name__}-{name}-{chip}": functools.partial(check, name, chip)
               for check in (encoder, decoder) for name in MODELS for chip in CHIPS}
-    checks["guest-tiny-t8103"] = functools.partial(guest, "tiny", "t8103")
+    checks["guest-tiny-t8103"] = functools.partial(guest, "tiny", "t8103", ["--silent"], "T8103")
+    # The first job faults, so the words come from the second try.
+    checks["guest-tiny-t8112"] = functools.partial(guest, "tiny", "t8112", ["--set=fault_jobs=1"],
+                                                   "once more")
     chosen = [name for name in checks
               if any(fnmatch.fnmatch(name, pattern) for pattern in sys.argv[1:] or ["*"])]
     if not chosen:

@@ -8,6 +8,7 @@ import sys
 
 import numpy as np
 import pytest
+from PIL import Image
 from seeded import Seeded, error, noise, write_wav
 
 import ane
@@ -16,6 +17,11 @@ from ane._ggml import GgmlFile
 from ane.whisper import Whisper, read_wav
 from anerig import ggml
 from anerig.paths import BUILD, TOP
+
+
+def example(name, *arguments):
+    return subprocess.check_output([sys.executable, TOP / "examples" / name, *arguments], text=True,
+                                   env={**os.environ, "PYTHONPATH": str(BUILD / "python")}).split()
 
 
 def features(seeded, samples):
@@ -61,10 +67,24 @@ def test_the_example_prints_the_text_of_each_piece(multilingual, tmp_path):
     recording = write_wav(tmp_path / "noise.wav", noise(4, 1.5))
     texts = [whisper.tokens(piece, "de") for piece in _audio.pieces(read_wav(recording), 100)]
     assert [text[1] for text in texts] == [50261, 50261]
-    printed = subprocess.check_output(
-        [sys.executable, TOP / "examples/transcribe.py", file, recording, "de"], text=True,
-        env={**os.environ, "PYTHONPATH": str(BUILD / "python")})
-    assert printed.split() == [f"w{token}" for text in texts for token in text[4:]]
+    assert example("transcribe.py", file, recording, "de") == [
+        f"w{token}" for text in texts for token in text[4:]]
+
+
+def test_the_other_example_names_the_colour_of_a_picture(tmp_path):
+    graph = ane.Graph()
+    graph.output(graph.node("GlobalAveragePool", graph.input("image", (1, 3, 224, 224))), "colours")
+    graph.write(tmp_path / "model.onnx")
+    Image.new("RGBA", (300, 200), (60, 200, 120)).save(tmp_path / "picture.png")
+    (tmp_path / "labels.txt").write_text("red\ngreen\nblue\n")
+
+    printed = example("classify.py", *(tmp_path / name for name in (
+        "model.onnx", "picture.png", "labels.txt")))
+    odds = np.exp([(200 / 255 - 0.456) / 0.224, (120 / 255 - 0.406) / 0.225,
+                   (60 / 255 - 0.485) / 0.229])
+    assert printed[1::2] == ["green", "blue", "red"]
+    assert np.allclose([float(share[:-1]) for share in printed[::2]], 100 * odds / odds.sum(),
+                       atol=0.2)
 
 
 def test_wrong_arguments_are_named(multilingual):
