@@ -40,7 +40,7 @@ def transcribe(audio: str, name: str) -> int:
     clip = _file("AUDIO", audio) if audio else None
     weights = model(name) if name in MODELS else _file(
         "MODEL", name, f", nor one of {', '.join(MODELS)}")
-    program = whisper_cpp.tree() / "bin/whisper-cli" if shutil.which("apt-get") else "whisper-cli"
+    program = (whisper_cpp.tree() / "bin" if shutil.which("apt-get") else Path()) / "whisper-cli"
     clip = clip or whisper_cpp.clips()[0]
     checkout.host("ane-whisper")
 

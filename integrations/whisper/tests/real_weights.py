@@ -70,6 +70,7 @@ def decoder(name, chip):
 
     import ane.whisper
 
+    transformers.logging.disable_progress_bar()
     repository = f"openai/whisper-{name}"
     theirs = transformers.WhisperForConditionalGeneration.from_pretrained(
         repository, dtype=torch.float32)
