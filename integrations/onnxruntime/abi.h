@@ -215,6 +215,7 @@ ANE_ORT_CALL(OrtApi, 341, Graph_GetOutputs,
 	     OrtStatus *(const OrtGraph *, const OrtValueInfo **, size_t));
 ANE_ORT_CALL(OrtApi, 344, Graph_GetNumNodes, OrtStatus *(const OrtGraph *, size_t *));
 ANE_ORT_CALL(OrtApi, 345, Graph_GetNodes, OrtStatus *(const OrtGraph *, const OrtNode **, size_t));
+ANE_ORT_CALL(OrtApi, 346, Graph_GetParentNode, OrtStatus *(const OrtGraph *, const OrtNode **));
 ANE_ORT_CALL(OrtApi, 349, Node_GetName, OrtStatus *(const OrtNode *, const char **));
 ANE_ORT_CALL(OrtApi, 350, Node_GetOperatorType, OrtStatus *(const OrtNode *, const char **));
 ANE_ORT_CALL(OrtApi, 351, Node_GetDomain, OrtStatus *(const OrtNode *, const char **));
@@ -234,6 +235,7 @@ ANE_ORT_CALL(OrtApi, 362, OpAttr_GetTensorAttributeAsOrtValue,
 	     OrtStatus *(const OrtOpAttr *, OrtValue **));
 ANE_ORT_CALL(OrtApi, 363, OpAttr_GetType, OrtStatus *(const OrtOpAttr *, OrtOpAttrType *));
 ANE_ORT_CALL(OrtApi, 364, OpAttr_GetName, OrtStatus *(const OrtOpAttr *, const char **));
+ANE_ORT_CALL(OrtApi, 367, Node_GetGraph, OrtStatus *(const OrtNode *, const OrtGraph **));
 ANE_ORT_CALL(OrtApi, 368, Node_GetEpName, OrtStatus *(const OrtNode *, const char **));
 ANE_ORT_CALL(OrtApi, 378, GetTensorData, OrtStatus *(const OrtValue *, const void **));
 ANE_ORT_CALL(OrtApi, 379, GetSessionOptionsConfigEntries,

@@ -33,6 +33,41 @@ struct Group::Variant {
 namespace
 {
 
+/// Thrown for a call to which the engine would give a wrong answer, or none.
+struct Unfit {
+	std::string reason;
+};
+
+Unfit unfit(const LoadedTensor &tensor, std::string_view what)
+{
+	return { fmt::format("'{}' {}", printable(tensor.name()), what) };
+}
+
+void feed(LoadedTensor &tensor, Constant input, Role role)
+{
+	if (role == Role::Mask) {
+		std::optional<std::vector<float>> tame = tameMask(input);
+
+		if (!tame)
+			throw unfit(tensor, "masks a whole row of scores");
+		input = Constant::of(DataType::Float32, input.dims, std::move(*tame));
+	} else if (scaleOf(input.type, input.bytes) == Scale::Tiny) {
+		throw unfit(tensor, "is too small for float16");
+	} else if (role == Role::Scores && blursScores(input)) {
+		throw unfit(tensor, "has scores too large for float16 to tell apart");
+	}
+
+	try {
+		tensor.write(input.type, input.bytes);
+	} catch (const Error &error) {
+		if (error.code() != EINVAL)
+			throw;
+		throw Unfit{ error.what() };
+	}
+	if (!tensor.finite())
+		throw unfit(tensor, "holds an infinity");
+}
+
 std::optional<size_t> indexOf(const std::vector<std::string> &names, const std::string &name)
 {
 	const auto found = std::ranges::find(names, name);
@@ -57,7 +92,7 @@ bool matches(const Constant &key, const Constant &input)
 } // namespace
 
 Group::Group(const Session &session, Claim claim, const OrtNode *fused)
-	: session_(session), piece_(std::move(claim.piece)), masks_(masksOf(piece_.graph))
+	: session_(session), piece_(std::move(claim.piece)), roles_(rolesOf(piece_.graph))
 {
 	const std::vector<std::string> inputs = inputsOf(fused);
 	const std::vector<std::string> outputs = outputsOf(fused);
@@ -158,9 +193,6 @@ void Group::runOnEngine(const std::vector<Constant> &inputs, OrtKernelContext *c
 {
 	const std::shared_ptr<Variant> variant = variantFor(inputs);
 	const std::scoped_lock guard(variant->lock);
-	const auto unfit = [](const LoadedTensor &tensor, const char *what) {
-		return Unfit{ fmt::format("'{}' {}", printable(tensor.name()), what) };
-	};
 
 	if (!variant->model && variant->refusal.empty())
 		prepare(*variant, inputs, context);
@@ -168,29 +200,8 @@ void Group::runOnEngine(const std::vector<Constant> &inputs, OrtKernelContext *c
 		throw Unfit{ variant->refusal };
 
 	LoadedModel &model = *variant->model;
-	for (size_t i = 0; i < variant->sources.size(); i++) {
-		LoadedTensor &tensor = model.input(i);
-		Constant input = inputs[variant->sources[i]];
-
-		if (masks_.contains(tensor.name())) {
-			std::optional<std::vector<float>> tame = tameMask(input);
-
-			if (!tame)
-				throw unfit(tensor, "masks a whole row of scores");
-			input = Constant::of(DataType::Float32, input.dims, std::move(*tame));
-		} else if (scaleOf(input.type, input.bytes) == Scale::Tiny) {
-			throw unfit(tensor, "is too small for float16");
-		}
-		try {
-			tensor.write(input.type, input.bytes);
-		} catch (const Error &error) {
-			if (error.code() != EINVAL)
-				throw;
-			throw Unfit{ error.what() };
-		}
-		if (!tensor.finite())
-			throw unfit(tensor, "holds an infinity");
-	}
+	for (size_t i = 0; i < variant->sources.size(); i++)
+		feed(model.input(i), inputs[variant->sources[i]], roles_[variant->sources[i]]);
 
 	try {
 		model.run();

@@ -30,10 +30,6 @@ public:
 
 private:
 	struct Variant;
-	/// Thrown for a call to which the engine would give a wrong answer, or none.
-	struct Unfit {
-		std::string reason;
-	};
 
 	std::shared_ptr<Variant> variantFor(const std::vector<Constant> &inputs);
 	void prepare(Variant &variant, const std::vector<Constant> &inputs,
@@ -46,7 +42,7 @@ private:
 
 	const Session &session_;
 	Piece piece_;
-	std::set<std::string> masks_;
+	std::vector<Role> roles_;
 	/// Where the call has each of the piece's. It lacks outputs that nothing reads.
 	std::vector<size_t> inputSlots_;
 	std::vector<std::optional<size_t>> outputSlots_;

@@ -139,6 +139,18 @@ void addNode(Offer &offer, const OrtNode *from)
 
 } // namespace
 
+bool isFinal(const OrtGraph *graph)
+{
+	const auto *parent = graph ? get<const OrtNode *>(Graph_GetParentNode, graph) : nullptr;
+
+	if (!parent)
+		return true;
+
+	const std::string_view op = get<const char *>(Node_GetOperatorType, parent);
+	return (op == "If" || op == "Loop" || op == "Scan") &&
+	       isFinal(get<const OrtGraph *>(Node_GetGraph, parent));
+}
+
 Offer readOffer(const OrtGraph *graph)
 {
 	Offer offer;

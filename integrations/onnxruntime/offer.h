@@ -23,6 +23,10 @@ struct Offer {
 	std::map<std::string, Graph::Value> values;
 };
 
+/// False for the body of a function such as SequenceMap. ONNX Runtime has yet to copy that into a
+/// loop, and fails on a claimed node in it. It offers the copy later.
+bool isFinal(const OrtGraph *graph);
+
 Offer readOffer(const OrtGraph *graph);
 
 } // namespace ane::ort

@@ -66,6 +66,20 @@ bool masks(const Readers &readers, const std::string &name, int steps = 4, bool 
 	       });
 }
 
+Role roleOf(const Readers &readers, const std::string &name)
+{
+	const auto range = readers.equal_range(name);
+	const auto readBy = [&](std::string_view op) {
+		return std::any_of(range.first, range.second, [&](const auto &reader) {
+			return reader.second && reader.second->op == op;
+		});
+	};
+
+	if (readBy("Softmax") || (readBy("ReduceMax") && readBy("Sub")))
+		return Role::Scores;
+	return masks(readers, name) ? Role::Mask : Role::Other;
+}
+
 } // namespace
 
 Piece cut(const Offer &offer, const Plan &plan, uint32_t group)
@@ -149,10 +163,10 @@ Graph specialise(const Piece &piece, std::span<const Constant> inputs)
 	return graph;
 }
 
-std::set<std::string> masksOf(const Graph &graph)
+std::vector<Role> rolesOf(const Graph &graph)
 {
 	Readers readers;
-	std::set<std::string> found;
+	std::vector<Role> roles;
 
 	for (const Graph::Node &node : graph.nodes)
 		for (const std::string &name : node.inputs)
@@ -160,9 +174,8 @@ std::set<std::string> masksOf(const Graph &graph)
 	for (const Graph::Value &output : graph.outputs)
 		readers.emplace(output.name, nullptr);
 	for (const Graph::Value &input : graph.inputs)
-		if (masks(readers, input.name))
-			found.insert(input.name);
-	return found;
+		roles.push_back(roleOf(readers, input.name));
+	return roles;
 }
 
 } // namespace ane::ort

@@ -28,7 +28,15 @@ std::optional<std::vector<Constant>> declaredInputs(const Piece &piece);
 /// were only there for their shapes are gone.
 Graph specialise(const Piece &piece, std::span<const Constant> inputs);
 
-/// The inputs that are only added to scores before a softmax.
-std::set<std::string> masksOf(const Graph &graph);
+enum class Role {
+	Other,
+	/// It is only added to scores before a softmax.
+	Mask,
+	/// A softmax reads it, to which only the differences between its values matter.
+	Scores,
+};
+
+/// One for each input.
+std::vector<Role> rolesOf(const Graph &graph);
 
 } // namespace ane::ort

@@ -141,6 +141,9 @@ Plan Provider::plan(const Offer &offer, std::map<uint32_t, Piece> &pieces) const
 // ONNX Runtime only logs an error from here, and goes on without the provider.
 void Provider::claim(const OrtGraph *graph, OrtEpGraphSupportInfo *support)
 {
+	if (!isFinal(graph))
+		return;
+
 	Offer offer = readOffer(graph);
 	std::map<size_t, std::string> saved;
 	std::map<uint32_t, Piece> pieces;

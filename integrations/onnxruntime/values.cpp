@@ -16,7 +16,8 @@ namespace
 constexpr float leastNormal = 0x1p-14F;
 /// Far below any score, and far above the -32768 at which a sum overflows.
 constexpr float maskFloor = -10000;
-/// Beside this, float16 holds a score to 1/64.
+constexpr float scoreStep = 1.0F / 64;
+/// Beside this, float16 still holds a score to that step.
 constexpr float leastVisible = -32;
 
 bool isFloat(DataType type)
@@ -69,6 +70,19 @@ std::optional<std::vector<float>> tameMask(const Constant &mask)
 		if (std::ranges::max(std::span(values).subspan(row, width)) < leastVisible)
 			return {};
 	return values;
+}
+
+bool blursScores(const Constant &scores)
+{
+	if (scores.type != DataType::Float32)
+		return false;
+	for (size_t i = 0; i < scores.bytes.size() / sizeof(float); i++) {
+		const float score = at(scores.type, scores.bytes, i);
+
+		if (std::abs(Half::from(score).toFloat() - score) > scoreStep)
+			return true;
+	}
+	return false;
 }
 
 } // namespace ane::ort

@@ -24,4 +24,7 @@ Scale scaleOf(DataType type, std::span<const std::byte> bytes);
 /// hides a whole row, where the answer depends on just those values.
 std::optional<std::vector<float>> tameMask(const Constant &mask);
 
+/// Whether rounding would move a score so far that its probability changes by more than 2%.
+bool blursScores(const Constant &scores);
+
 } // namespace ane::ort

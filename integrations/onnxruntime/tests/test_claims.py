@@ -167,3 +167,23 @@ def test_a_mask_from_the_cpu_is_no_reason_to_leave_the_engine(hidden):
     with counting(0, cpu_runs=1):
         assert_close(running.run(None, {"x": noise(1, 8, 32), "mask": mask}),
                      on_cpu(model, x=noise(1, 8, 32), mask=mask))
+
+
+def test_scores_that_float16_would_blur_get_the_cpus_answer():
+    b = Builder()
+    model = b.file(b.MatMul(b.Softmax(b.input("x", [4, 32])), b.weights(32, 16)))
+    running, large = session(model), noise(4, 32) + 10000
+    check(running, model, x=noise(4, 32))
+    with counting(0, cpu_runs=1):
+        assert_close(running.run(None, {"x": large}), on_cpu(model, x=large))
+
+
+def test_the_body_of_a_sequence_map_is_claimed():
+    body = Builder()
+    body = onnx.load_from_string(body.file(body.MatMul(body.input("item", [4, 32]),
+                                                       body.weights(32, 16)))).graph
+    body.output[0].CopyFrom(helper.make_tensor_value_info(body.output[0].name, 1, [4, 16]))
+    b = Builder()
+    items = b.SequenceConstruct(b.input("x", [4, 32]), b.input("y", [4, 32]))
+    model = b.file(b.ConcatFromSequence(b.SequenceMap(items, body=body), axis=0))
+    check(session(model), model, runs=2, x=noise(4, 32), y=noise(4, 32, seed=2))

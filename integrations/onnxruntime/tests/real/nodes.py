@@ -28,13 +28,15 @@ def read(file, value):
     return convert(kind.FromString(file.read_bytes()))
 
 
-def agrees(got, expected):
+def agrees(got, expected, steps=0):
     if isinstance(expected, list):
-        return len(got) == len(expected) and all(map(agrees, got, expected))
+        return len(got) == len(expected) and all(agrees(*pair, steps) for pair in zip(got, expected))
     if not isinstance(expected, np.ndarray):
         return got == expected
     if (got.shape, got.dtype) != (expected.shape, expected.dtype):
         return False
+    if expected.dtype in (np.uint8, np.int8):
+        return np.abs(got.astype(int) - expected).max(initial=0) <= steps
     if expected.dtype.kind != "f":
         return np.array_equal(got, expected)
     largest = np.abs(expected[np.isfinite(expected)]).max(initial=0)
@@ -63,9 +65,11 @@ def verdict(model, inputs, expected):
             return "fail on the CPU alone"
     except Exception:
         return "fail on the CPU alone"
+    # Float16's rounding may tip a value that lies half-way between two integers.
+    steps = int(any(node.op_type == "QuantizeLinear" for node in model.graph.node))
     before = ep.statistics()
     try:
-        if not agrees(run(model, inputs, ep.session_options(min_multiply_adds=0)), expected):
+        if not agrees(run(model, inputs, ep.session_options(min_multiply_adds=0)), expected, steps):
             return "WRONG"
     except Exception as error:
         print(error)
