@@ -24,7 +24,7 @@ struct Offer {
 };
 
 /// False for the body of a function such as SequenceMap. ONNX Runtime has yet to copy that into a
-/// loop, and fails on a claimed node in it. It offers the copy later.
+/// loop, and fails on a claimed node in it.
 bool isFinal(const OrtGraph *graph);
 
 Offer readOffer(const OrtGraph *graph);
