@@ -181,7 +181,7 @@ def test_scores_that_float16_would_blur_get_the_cpus_answer():
 def test_the_body_of_a_sequence_map_does_not_stop_the_session():
     body = Builder()
     body = onnx.load_from_string(body.file(body.MatMul(body.input("item", [4, 32]),
-                                                       body.weights(32, 16)))).graph
+                                                       body.weights(32, 16), name="inner"))).graph
     body.output[0].CopyFrom(helper.make_tensor_value_info(body.output[0].name, 1, [4, 16]))
     b = Builder()
     items = b.SequenceConstruct(b.MatMul(b.input("x", [4, 32]), b.weights(32, 32)), "x")

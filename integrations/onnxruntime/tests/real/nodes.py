@@ -69,7 +69,8 @@ def verdict(model, inputs, expected):
     steps = int(any(node.op_type == "QuantizeLinear" for node in model.graph.node))
     before = ep.statistics()
     try:
-        if not agrees(run(model, inputs, ep.session_options(min_multiply_adds=0)), expected, steps):
+        got = run(model, inputs, ep.session_options(min_multiply_adds=0))
+        if not agrees(got, expected, steps):
             return "WRONG"
     except Exception as error:
         print(error)

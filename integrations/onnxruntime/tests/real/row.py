@@ -66,7 +66,14 @@ def main():
              f"{len(groups)} groups", f"{totals.multiply_adds / total:.1%} of multiply-adds",
              f"{totals.cpu_runs} of {totals.cpu_runs + totals.engine_runs} runs went to the CPU"]
     holds = totals.engine_runs + totals.cpu_runs == len(groups) * len(calls)
-    if name.startswith("minilm"):
+    if name == "minilm-quantised":
+        # Any change in rounding gives other integers, so each is held against the float model.
+        exact = embeddings(on_cpu(folder.with_name("minilm") / "model.onnx", calls)[0], calls)
+        ours, theirs = ((embeddings(some, calls) * exact).sum(1).mean()
+                        for some in (answers, expected))
+        facts.append(f"mean cosine to the float model {ours:.4f}, and the CPU's {theirs:.4f}")
+        holds &= ours >= theirs * LEAST_COSINE
+    elif name == "minilm":
         cosines = (embeddings(answers, calls) * embeddings(expected, calls)).sum(1)
         facts.append(f"least cosine {cosines.min():.5f} in {len(cosines)} sentences")
         holds &= cosines.min() >= LEAST_COSINE

@@ -21,6 +21,8 @@ ROWS = (*WHOLE, *OTHERS, "nodes")
 def folder_of(name):
     if name in WHOLE:
         return steps.capture(RIG / "python", NETWORKS / "zoo.py", name).decode().strip()
+    if name == "minilm-quantised":
+        folder_of("minilm")
     python, folder = venvs.python("torch"), CACHE / "models" / name
     key = steps.digest(str(python), HERE / "export.py", NETWORKS / "exports/samples.py")
     return steps.cached(folder, key, f"exporting {name}", lambda step: step.run(
