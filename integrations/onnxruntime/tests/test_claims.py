@@ -187,3 +187,12 @@ def test_the_body_of_a_sequence_map_does_not_stop_the_session():
     items = b.SequenceConstruct(b.MatMul(b.input("x", [4, 32]), b.weights(32, 32)), "x")
     model = b.file(b.ConcatFromSequence(b.SequenceMap(items, body=body), axis=0))
     check(session(model), model, x=noise(4, 32))
+
+
+@pytest.mark.parametrize("gate", ["none", "tanh", "silu"])
+def test_small_values_survive_a_gate_and_a_normalisation(gate):
+    b = Builder(opset=20)
+    x = b.input("x", [1, 64, 8])
+    y = b.Mul(x, b.Sigmoid(x)) if gate == "silu" else b.Gelu(x, approximate=gate)
+    model = b.file(b.LayerNormalization(b.Transpose(y, perm=[0, 2, 1]), np.ones(64, np.float32)))
+    check(session(model, whole=True), model, x=noise(1, 64, 8) / 32)

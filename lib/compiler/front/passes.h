@@ -20,6 +20,9 @@ void fuseGains(Builder &b);
 
 /// Brings the huge constants of masks within float16's range. It comes before any rewrite.
 void softenMasks(Builder &b);
+/// A table of GELU or SiLU is off by up to 0.007 however small the value, and a normalisation
+/// magnifies that. Before one, this multiplies by a table of the gate. It comes after recognise.
+Rewrite sharpenGates;
 /// Takes factors that float16 would hold badly in two steps. It comes last.
 Rewrite splitTinyFactors;
 /// Throws if a layer, or a constant that is an output, has a number that the engine can't hold.

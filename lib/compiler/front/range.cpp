@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 namespace ane::compiler::front
 {
@@ -219,6 +220,37 @@ void softenMasks(Builder &b)
 		if (changed[id])
 			net[id].name.clear();
 	}
+}
+
+std::optional<Value> sharpenGates(Builder &b, TensorId id)
+{
+	const Net &net = b.net;
+	std::vector<TensorId> after = { id };
+
+	if (!net.as<layer::Normalise>(id))
+		return {};
+	while (net.rearranges(net.source(after.back())))
+		after.push_back(net.source(after.back()));
+
+	const TensorId gated = net.source(after.back());
+	const Activation::Kind kind = net.activation(gated).kind;
+	if (kind != Activation::Gelu && kind != Activation::GeluTanh && kind != Activation::Silu)
+		return {};
+
+	// The two forms of GELU are closer to each other than a table is to either.
+	const Value x = b.valueOf(net.source(gated));
+	const auto normal = [&] {
+		const Value erf =
+			b.activate(b.times(x, 1 / std::numbers::sqrt2), { Activation::Erf });
+
+		return b.plus(b.times(erf, 0.5), 0.5);
+	};
+	Value value = b.times(x, kind == Activation::Silu ? b.activate(x, { Activation::Sigmoid })
+							  : normal());
+
+	for (auto next = after.rbegin(); next != after.rend(); ++next)
+		value = b.add(*net[*next].op, { value }, net[*next].dims);
+	return value;
 }
 
 std::optional<Value> splitTinyFactors(Builder &b, TensorId id)

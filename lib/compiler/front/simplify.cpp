@@ -51,6 +51,7 @@ void improve(Lowering &lowering)
 	softenMasks(b);
 	settle(b, { tidy });
 	settle(b, { tidy, recognise });
+	settle(b, { sharpenGates }, 1);
 	settle(b, { tidy, fuse });
 	fuseGains(b);
 	settle(b, { splitTinyFactors }, 1);
