@@ -18,8 +18,9 @@ from anerig import checkout, steps
 from reference import Reference, make_model
 
 DATA = Path(onnx.__file__).parent / "backend/test/data/node"
-LAST_OPSET = 23
 LEAST_COMPILED = 0.85
+# What comes before the reason in a line of a refusal.
+NODE = re.compile(r".*node '[^']*' \(\w+\): ")
 FLOATS = (TensorProto.FLOAT, TensorProto.FLOAT16)
 
 # Every float input of these is given at run time. Of the others only the first is.
@@ -28,8 +29,8 @@ OPERATORS = SEVERAL_OPERANDS | set("""
     Abs AveragePool BatchNormalization Cast Clip Conv Dropout Erf Exp Flatten Gather Gelu Gemm
     GlobalAveragePool GlobalMaxPool HardSigmoid HardSwish Identity LayerNormalization LeakyRelu
     MaxPool Neg PRelu Pad Pow RMSNormalization Reciprocal ReduceMax ReduceMean ReduceSum Relu
-    Reshape Resize Sigmoid Slice Softmax Split Sqrt Squeeze Tanh Transpose Unsqueeze Upsample
-    """.split())
+    Reshape Resize Sigmoid Slice Softmax Split Sqrt Squeeze Swish Tanh Transpose Unsqueeze
+    Upsample""".split())
 
 
 def applies(graph):
@@ -56,9 +57,8 @@ def cases(pattern):
         ports = [port for port in graph.input[:None if several else 1]
                  if port.type.tensor_type.elem_type in FLOATS]
         inputs = {port.name: given.pop(port.name) for port in ports}
-        # The later opsets give these operators more types, and change nothing for floats.
-        opset = min(model.opset_import[0].version, LAST_OPSET)
-        yield folder.name, make_model(graph.node, ports, graph.output, given, opset), inputs, expected
+        model = make_model(graph.node, ports, graph.output, given, model.opset_import[0].version)
+        yield folder.name, model, inputs, expected
 
 
 class Unchecked:
@@ -82,9 +82,10 @@ class Tally:
         return 1 - len(self.refused) / self.tests
 
     def reasons(self):
-        """How many tests were refused for each reason, less its names and numbers."""
-        return Counter(re.sub(r"'[^']*'|\"[^\"]*\"|\b\d[\d.x]*", "_", message.splitlines()[-1].strip())
-                       for message in self.refused.values()).most_common()
+        """How many tests were refused for each reason."""
+        lines = (message.splitlines()[-1] for message in self.refused.values())
+        return Counter("a tensor is empty" if line.endswith("is empty") else NODE.sub("", line)
+                       for line in lines).most_common()
 
 
 def run(families=engine.FAMILIES, pattern=""):
@@ -100,6 +101,10 @@ def run(families=engine.FAMILIES, pattern=""):
                 tally.tests += 1
                 if failure := engine.check(model, inputs, reference, family, Path(scratch),
                                            expected):
+                    # The engine has no NaN, so such an input is turned away when it is given.
+                    if "is NaN" in failure.message and any(np.isnan(values).any()
+                                                           for values in inputs.values()):
+                        failure = engine.Failure("refused", "an input is NaN")
                     getattr(tally, failure.kind)[name] = failure.message
     return tallies
 

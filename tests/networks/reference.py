@@ -17,6 +17,8 @@ ROUNDING = 2.0**-11
 # The accumulator's last place.
 SMALLEST = 2.0**-16
 TABLE = 0.003
+# A product with one of these may be SiLU, HardSwish or GELU, and then be one table with this error.
+GATES = {"Sigmoid": 2 * TABLE, "HardSigmoid": TABLE / 2, "Erf": TABLE}
 TRIALS = 8
 
 EXACT = {"Abs", "Cast", "Concat", "Dropout", "Flatten", "Gather", "GlobalMaxPool", "Identity",
@@ -66,6 +68,7 @@ class Step:
 
     def __init__(self, node, values, opset):
         self.node = node
+        self.table_error = TABLE * (node.op_type in CURVES)
         self.inputs = list(dict.fromkeys(filter(None, node.input)))
         self.outputs = list(filter(None, node.output))
         options = onnxruntime.SessionOptions()
@@ -92,8 +95,7 @@ class Step:
                               if values[name].dtype.kind == "f")
         elif op in PRODUCTS:
             size = size + rms(result)
-        return (SMALLEST + size * (2 * ROUNDING + TABLE * (op in POWERS))
-                + TABLE * (op in CURVES))
+        return SMALLEST + size * (2 * ROUNDING + TABLE * (op in POWERS)) + self.table_error
 
 
 def moved(values, amount):
@@ -118,7 +120,18 @@ class Reference:
             if node.op_type != "Shape" and self.live & set(step.inputs):
                 self.live.update(step.outputs)
                 self._steps.append(step)
+        self._find_gates()
         self._trials = [self._trial(number) for number in range(TRIALS)]
+
+    def _find_gates(self):
+        gates = {}
+        for step in self._steps:
+            op, live = step.node.op_type, [name for name in step.inputs if name in self.live]
+            error = max(gates.get(name, 0) for name in live)
+            if op in GATES or (op in ("Add", "Mul") and len(live) == 1):
+                gates[step.outputs[0]] = GATES.get(op, error)
+            elif op == "Mul":
+                step.table_error = error
 
     def _trial(self, number):
         random = np.random.default_rng(number)

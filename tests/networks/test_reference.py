@@ -52,7 +52,8 @@ def test_a_detectors_boxes_do_not_hide_its_scores():
     expected = np.concatenate([np.full((1, 4, 9), 300.0), np.full((1, 80, 9), 0.1)], 1)
     got = expected.copy()
     got[:, 4:] *= 1.1
-    assert report.accuracy(got, expected, zoo.NETWORKS["yolov8n"])[0] == pytest.approx(0.1)
+    figures = report.accuracy(got, expected, zoo.NETWORKS["yolov8n"])
+    assert figures["scores_error"] == pytest.approx(0.1)
 
 
 @pytest.mark.parametrize("change, count", [
