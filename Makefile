@@ -18,7 +18,7 @@ TASK := rig/task
 modules: ## Build the kernel modules against KDIR (default: the running kernel)
 	+@rig/build-modules
 
-demo: ## Boot the rig and run programs through the module; needs no Mac
+demo: ## Boot the rig, compile a network and run it through the module; needs no Mac
 	@$(TASK) demo
 
 whisper: ## Transcribe with whisper.cpp and our encoder (AUDIO=FILE.wav, MODEL=tiny)

@@ -6,6 +6,7 @@ import json
 import os
 import subprocess
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 from . import checkout, options, steps, workloads
@@ -24,10 +25,13 @@ def simulate(chosen: Sequence[Workload]) -> list[str | None]:
         return [workload.check(folder) for workload, folder in zip(chosen, folders)]
 
 
-def boot(chosen: Sequence[Workload], rig_options: Sequence[str],
-         first: str = ":") -> tuple[list[str | None], dict[str, int]]:
-    """The same through the module, in one boot, after a shell line; and the model's totals."""
-    with steps.scratch(BUILD / "guest") as top:
+def boot(chosen: Sequence[Workload], rig_options: Sequence[str], first: str = ":",
+         share: Path | None = None) -> tuple[list[str | None], dict[str, int]]:
+    """The same through the module, in one boot, after a shell line; and the model's totals.
+
+    The guest's /share is `share`, or a folder that is then removed.
+    """
+    with nullcontext(share) if share else steps.scratch(BUILD / "guest") as top:
         folders = workloads.stage(chosen, top, ["anectl", "run"])
         stats = top / "stats.json"
         # The programs run in turn, and a second CPU would only spin when the host is busy.
