@@ -4,6 +4,7 @@
 import argparse
 import json
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -63,13 +64,16 @@ def run(soc, names, rig_options=()):
             simulated = {name: prepare(name, family, steps.fresh(top / name)) for name in names}
         except engine.Failure as failure:
             return dict.fromkeys(names, failure.message)
+        with checkout.cross("ane_python"):
+            shutil.copytree(checkout.CROSS / "python/ane", top / "ane")
+        shutil.copy(Path(__file__).with_name("in_guest.py"), top)
         for path in (top, *top.rglob("*")):
             path.chmod(0o777)
         status = subprocess.call(
-            [RIG / "run", f"--soc={soc}", "--silent", "--cpus=1", f"--share={top}", *rig_options,
-             f"--add={Path(__file__).with_name('in_guest.py')}=/opt/in_guest.py", "--", "python3",
-             "/opt/in_guest.py", str(counter_offset("FIRMWARE_LOADS")),
-             *(f"/share/{name}" for name in names)], stdin=subprocess.DEVNULL)
+            [RIG / "run", f"--soc={soc}", "--silent", "--cpus=1", "--tools=none", f"--share={top}",
+             *rig_options, "--", "python3", "-B", "/share/in_guest.py",
+             str(counter_offset("FIRMWARE_LOADS")), *(f"/share/{name}" for name in names)],
+            stdin=subprocess.DEVNULL)
         return {name: f"rig/run ended with status {status}" if status
                 else judge(soc, top / name, simulated[name]) for name in names}
 
