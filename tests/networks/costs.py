@@ -15,6 +15,7 @@ import zoo
 from anerig import steps
 from anerig.paths import ANECTL
 
+TRIES = 3
 SESSION = """
 import sys, time, onnxruntime
 start = time.perf_counter()
@@ -49,10 +50,10 @@ def session(source):
     return float(steps.capture(sys.executable, "-c", SESSION, source))
 
 
-def side_by_side(source, target, family, shapes=None, tries=3):
+def side_by_side(source, target, family, shapes=None):
     """The least of several tries, taken in turns."""
     ours, peaks, theirs = zip(*((*compiling(source, target, family, shapes), session(source))
-                                for _ in range(tries)))
+                                for _ in range(TRIES)))
     return {"compile_seconds": min(ours), "session_seconds": min(theirs), "peak_bytes": max(peaks),
             "file_bytes": file_size(source)}
 
@@ -64,19 +65,21 @@ def growth(network, blocks, folder):
         onnx.save(network(count)[0], file)
     for family in engine.FAMILIES:
         short, long = map(min, zip(*([compiling(file, folder / "model.anem", family)[0]
-                                      for file in files] for _ in range(5))))
+                                      for file in files] for _ in range(TRIES))))
         yield family, long / short
 
 
 def figures(folder):
     for name in ("resnet50", "whisper-base"):
         source = zoo.NETWORKS[name].folder() / "model.onnx"
+        steps.say(f"compiling {name}")
         for family in engine.FAMILIES:
-            cost = side_by_side(source, folder / "model.anem", family, tries=5)
+            cost = side_by_side(source, folder / "model.anem", family)
             yield f"time.{name}.{family}", cost["compile_seconds"] / cost["session_seconds"]
             yield f"memory.{name}.{family}", cost["peak_bytes"] / cost["file_bytes"]
             yield from ((f"{key}.{name}.{family}", value) for key, value in cost.items())
     for name, blocks in (("classifier", 100), ("encoder", 20)):
+        steps.say(f"compiling {blocks} and {10 * blocks} blocks of the {name}")
         for family, ratio in growth(small.NETWORKS[name], blocks, folder):
             yield f"growth.{name}.{family}", ratio
 
