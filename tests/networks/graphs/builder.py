@@ -122,11 +122,12 @@ def extract(nodes, values, inputs, outputs, opset):
     """The part of a graph between some of its tensors, as a model and the values of its inputs."""
     needed, kept = set(outputs), []
     for node in reversed(nodes):
-        if (needed - set(inputs)) & set(node.output):
-            kept.insert(0, node)
+        if any(name in needed and name not in inputs for name in node.output):
+            kept.append(node)
             needed.update(node.input)
-    made = {name for node in kept for name in node.output}
-    given = {name: values[name] for name in inputs if name in needed - made}
-    constants = {name: values[name] for name in values if name in needed - made - set(given)}
+    kept.reverse()
+    needed -= {name for node in kept for name in node.output}
+    given = {name: values[name] for name in inputs if name in needed}
+    constants = {name: values[name] for name in values if name in needed and name not in given}
     return make_model(kept, [describe(*item) for item in given.items()],
                       [describe(name, values[name]) for name in outputs], constants, opset), given
