@@ -24,6 +24,8 @@ constexpr float accumulatorLimit = 32000;
 constexpr float safeInput = 255;
 /// Nor does it let a sum outgrow the length of its inputs by more than this.
 constexpr float mostGain = 4;
+/// Nor outgrow their mean by more than this, which is what binds an average.
+constexpr float mostSteadyGain = 8;
 /// Both the scale and its inverse stay normal halves.
 constexpr int mostShift = 14;
 /// The floats in a line of the CPU's cache.
@@ -31,11 +33,13 @@ constexpr size_t lanes = 16;
 
 /// Of several runs of values, side by side so that loops are vectorised.
 struct Norms {
-	explicit Norms(size_t count) : largest(count), sum(count), squares(count) {}
+	explicit Norms(size_t count) : largest(count), sum(count), squares(count), net(count) {}
 
 	std::vector<float> largest;
 	std::vector<float> sum;
 	std::vector<float> squares;
+	/// The sum with signs.
+	std::vector<float> net;
 };
 
 /// Deals @p values out to the runs in turn.
@@ -44,6 +48,7 @@ ANE_WIDE_VECTORS void accumulate(Norms &norms, std::span<const float> values)
 	float *__restrict largest = norms.largest.data();
 	float *__restrict sum = norms.sum.data();
 	float *__restrict squares = norms.squares.data();
+	float *__restrict net = norms.net.data();
 
 	for (size_t count = 0; !values.empty(); values = values.subspan(count)) {
 		count = std::min(values.size(), norms.sum.size());
@@ -53,6 +58,7 @@ ANE_WIDE_VECTORS void accumulate(Norms &norms, std::span<const float> values)
 			largest[i] = largest[i] < magnitude ? magnitude : largest[i];
 			sum[i] += magnitude;
 			squares[i] += magnitude * magnitude;
+			net[i] += values[i];
 		}
 	}
 }
@@ -95,6 +101,7 @@ Norms normsOf(const Weights &weights)
 				std::max(norms.largest[i], std::exchange(parts.largest[lane], 0));
 			norms.sum[i] += std::exchange(parts.sum[lane], 0);
 			norms.squares[i] += std::exchange(parts.squares[lane], 0);
+			norms.net[i] += std::exchange(parts.net[lane], 0);
 		}
 	}
 	return norms;
@@ -181,6 +188,7 @@ float scaleFor(const Weights &weights)
 
 		largest = std::max({ largest, norms.largest[row], bias });
 		room = std::min({ room, mostGain / std::sqrt(norms.squares[row]),
+				  mostSteadyGain / std::abs(norms.net[row]),
 				  accumulatorLimit / (norms.sum[row] * safeInput + bias) });
 	}
 	return std::exp2(

@@ -38,6 +38,20 @@ Value reducePlanes(Planner &planner, const View &x, Axis rows, step::Reduce how)
 	return valueOf(views[1]);
 }
 
+/// Reduces each widestRow values of the row, and gives the results along its axis.
+Value reduceParts(Planner &planner, const View &x, const step::Reduce &how)
+{
+	const Axis row = x.row();
+	std::vector<Value> parts;
+
+	for (int64_t start = 0; start < x.size(row); start += widestRow) {
+		const int64_t count = std::min<int64_t>(widestRow, x.size(row) - start);
+
+		parts.push_back(reducePlanes(planner, x.part(row, start, count), noRow, how));
+	}
+	return planner.concat(parts, row);
+}
+
 /// Whether the last axis runs down lone values, few enough for one step to reduce where they lie.
 bool isColumn(const Value &x)
 {
@@ -104,6 +118,10 @@ Value reduce(Planner &planner, Value x, const Dims &dims, bool maximum, float sc
 		return axis != noRow && x->dims[axis] != dims[axis];
 	};
 
+	// The early passes of a sum give sums and those of a mean give means, so that they are
+	// about as large as the result.
+	const auto shareOf = [&](int64_t count) { return std::clamp(scale, 1.0F / count, 1.0F); };
+
 	if (x->dims == dims)
 		return maximum ? x : multiply(planner, x, scale);
 
@@ -120,33 +138,22 @@ Value reduce(Planner &planner, Value x, const Dims &dims, bool maximum, float sc
 		}
 
 		const View view = planner.arrange(x, row);
-		// All passes but the last take a mean, which can't overflow.
-		const auto pass = [&](const View &part, Axis down, int64_t count, bool last) {
-			const float now = maximum ? 1 : last ? scale : 1.0F / count;
-
-			return reducePlanes(planner, part, down, { {}, {}, maximum, false, now });
-		};
-
 		if (view.size(row) > widestRow) {
-			std::vector<Value> parts;
+			const float now = shareOf(widestRow);
 
-			for (int64_t start = 0; start < view.size(row); start += widestRow) {
-				const int64_t count =
-					std::min<int64_t>(widestRow, view.size(row) - start);
-
-				parts.push_back(pass(view.part(row, start, count), noRow, widestRow,
-						     false));
-			}
-			x = planner.concat(parts, row);
-			scale *= widestRow;
+			x = reduceParts(planner, view, { {}, {}, maximum, false, now });
+			scale /= now;
 			continue;
 		}
 		if (row != noRow && !fits(planeOf(view, rows, row)))
 			rows = noRow;
 
 		const int64_t count = view.size(rows) * view.size(row);
-		x = pass(view, rows, count, elementsOf(x->dims) == count * elementsOf(dims));
-		scale *= count;
+		const float now =
+			elementsOf(x->dims) == count * elementsOf(dims) ? scale : shareOf(count);
+
+		x = reducePlanes(planner, view, rows, { {}, {}, maximum, false, now });
+		scale /= now;
 	}
 	return x;
 }
@@ -184,7 +191,6 @@ Value normalise(Planner &planner, Value x, const layer::Normalise &how)
 	const Dims each = withoutLast(x->dims);
 	const float share = 1.0F / x->dims.back();
 	const bool column = isColumn(x);
-	Value inverse;
 
 	if (how.centred && x->dims.back() <= widestRow && !column)
 		return alongRows(planner, x, [&](const Block &from, const Block &to) {
@@ -193,20 +199,22 @@ Value normalise(Planner &planner, Value x, const layer::Normalise &how)
 
 	if (how.centred)
 		x = binary(planner, x, reduce(planner, x, each, false, share), Operation::Subtract);
-	if (x->dims.back() <= widestRow || column) {
-		inverse = reducePlanes(planner, planner.arrange(x, column ? noRow : last),
-				       column ? last : noRow,
-				       { {}, {}, false, true, share, epsilon });
-	} else {
-		const Value squares = binary(planner, x, x, Operation::Multiply);
-		const Value mean = reduce(planner, squares, each, false, share);
 
-		inverse = activate(planner,
-				   binary(planner, mean,
-					  filled(Dims(each.size(), 1), epsilon.toFloat()),
-					  Operation::Add),
-				   { Activation::ReciprocalSqrt });
+	// A row that is too long gives way to the RMS of each of its parts: no square is ever
+	// stored.
+	Value sizes = x;
+	step::Reduce norm{ {}, {}, false, true, share, epsilon };
+	while (sizes->dims.back() > widestRow && !column) {
+		const float parts = static_cast<float>(divideUp(sizes->dims.back(), widestRow));
+
+		norm.scale *= parts;
+		sizes = activate(planner, reduceParts(planner, planner.arrange(sizes, last), norm),
+				 { Activation::Reciprocal });
+		norm = { {}, {}, false, true, 1 / parts };
 	}
+
+	const Value inverse = reducePlanes(planner, planner.arrange(sizes, column ? noRow : last),
+					   column ? last : noRow, norm);
 	return binary(planner, x, inverse, Operation::Multiply);
 }
 

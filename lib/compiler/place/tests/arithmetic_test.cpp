@@ -73,6 +73,14 @@ TEST(Linear, ScalingNeverMakesBytesOverflow)
 	expectClose(sketch, Floats(3000, 255), { 255 * 3000 * 0x1p-12F }, 1e-3);
 }
 
+TEST(Linear, NorAnAverageOfThousands)
+{
+	Sketch sketch({ 1, 64 });
+
+	sketch.add(layer::Linear{ weightsOf(1, Floats(64, 0x1p-6F)) }, { 1, 1 });
+	expectClose(sketch, Floats(64, 3000), { 3000 }, 1e-3);
+}
+
 /// With no weights, a maximum.
 void checkWindow(const Dims &from, int64_t outputs, int64_t groups, const Window &window,
 		 bool pinned)
@@ -170,6 +178,17 @@ TEST(Rows, MayBeLongerThanATask)
 	Sketch norm({ length });
 	norm.add(layer::Normalise{ 1e-5F }, { length });
 	expectClose(norm, x, normalised, 0.005);
+
+	Floats large = x;
+	for (float &value : large)
+		value *= 256;
+	expectClose(norm, large, normalised, 0.005);
+
+	Floats lone(length);
+	Sketch sum({ length });
+	lone[17] = 0.001F;
+	sum.add(layer::Reduce{ layer::Reduce::Sum }, { 1 });
+	expectClose(sum, lone, { 0.001F }, 0.001);
 
 	Sketch softmax({ length });
 	softmax.add(layer::Softmax{}, { length });
@@ -322,6 +341,9 @@ TEST(Tables, AreWithinTheirBoundsAtEveryHalf)
 		for (size_t i = 0; i < x.size(); i++) {
 			const double exact = each.exact(x[i]);
 
+			if (x[i] == 0 && exact == 0) {
+				EXPECT_EQ(y[i], 0) << kindOf(sketch.layers.layers[0]);
+			}
 			if (!(std::abs(y[i] - exact) <=
 			      each.absolute + each.relative * std::abs(exact))) {
 				ADD_FAILURE() << kindOf(sketch.layers.layers[0]) << " of " << x[i]
