@@ -124,14 +124,14 @@ double sigmoid(double x)
 	return 1 / (1 + std::exp(-x));
 }
 
-double gelu(double x)
+double geluGate(double x)
 {
-	return x * (1 + std::erf(x / std::numbers::sqrt2)) / 2;
+	return (1 + std::erf(x / std::numbers::sqrt2)) / 2;
 }
 
-double geluTanh(double x)
+double geluTanhGate(double x)
 {
-	return x * sigmoid(std::sqrt(8 / std::numbers::pi) * (x + 0.044715 * x * x * x));
+	return sigmoid(std::sqrt(8 / std::numbers::pi) * (x + 0.044715 * x * x * x));
 }
 
 double hardSwish(double x)
@@ -186,9 +186,9 @@ Table tableOf(const Activation &activation)
 	case Silu:
 		return fit({ [](double x) { return x * sigmoid(x); }, 6.4, 9, Curve::Ramp });
 	case Gelu:
-		return fit({ gelu, 3.2, 3.8, Curve::Ramp });
+		return fit({ [](double x) { return x * geluGate(x); }, 3.2, 3.8, Curve::Ramp });
 	case GeluTanh:
-		return fit({ geluTanh, 3.2, 3.8, Curve::Ramp });
+		return fit({ [](double x) { return x * geluTanhGate(x); }, 3.2, 3.8, Curve::Ramp });
 	case Exp: {
 		Table result = exp2();
 
@@ -220,6 +220,20 @@ Finish finishFor(const Activation &activation, float scale)
 
 	const Table made = tableOf(activation);
 	return { Half::from(scale * made.scale), false, made.words };
+}
+
+std::optional<Finish> gateFor(const Activation &activation)
+{
+	if (activation.kind == Activation::Silu)
+		return finishFor({ Activation::Sigmoid });
+	if (activation.kind == Activation::HardSwish)
+		return finishFor({ Activation::HardSigmoid, 1 / 6.0F, 0.5F });
+	if (activation.kind != Activation::Gelu && activation.kind != Activation::GeluTanh)
+		return {};
+
+	const Table made = fit({ activation.kind == Activation::Gelu ? geluGate : geluTanhGate, 4,
+				 4.5, Curve::Step });
+	return Finish{ Half::from(made.scale), false, made.words };
 }
 
 const isa::TableWords &exp2Table()

@@ -76,10 +76,12 @@ Block repeated(Block block)
 
 Value activate(Planner &planner, const Value &x, const Activation &activation)
 {
-	const Finish finish = finishFor(activation);
+	return activation.kind == Activation::None ? x
+						   : activate(planner, x, finishFor(activation));
+}
 
-	if (activation.kind == Activation::None)
-		return x;
+Value activate(Planner &planner, const Value &x, const Finish &finish)
+{
 	return forElements(planner, { planner.arrange(x, planner.anyRow(x)) }, 0,
 			   [&](std::span<const Block> at) {
 				   return step::Copy{ at[0], at[1], finish };
@@ -128,7 +130,7 @@ Value binary(Planner &planner, Value a, Value b, Operation operation, bool relu)
 
 		if (operation == Operation::Multiply)
 			return activate(planner, multiply(planner, a, *value),
-					{ relu ? Activation::Relu : Activation::None });
+					Activation{ relu ? Activation::Relu : Activation::None });
 		if (!relu && (operation == Operation::Add || (subtracts && !reversed)))
 			return scalar(planner, a,
 				      { {}, {}, Half::from(subtracts ? -*value : *value) });

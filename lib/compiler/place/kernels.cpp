@@ -177,7 +177,7 @@ ANE_WIDE_VECTORS void narrow(std::span<const float> from, std::span<Half> into, 
 		into[i] = nearestHalf(from[i] * scale);
 }
 
-float scaleFor(const Weights &weights)
+float scaleFor(const Weights &weights, float gain)
 {
 	const Norms norms = normsOf(weights);
 	float room = 1 << mostShift;
@@ -191,8 +191,8 @@ float scaleFor(const Weights &weights)
 				  mostSteadyGain / std::abs(norms.net[row]),
 				  accumulatorLimit / (norms.sum[row] * safeInput + bias) });
 	}
-	return std::exp2(
-		std::floor(std::log2(std::min(std::max(room, 1.0F), accumulatorLimit / largest))));
+	room = std::min<float>(std::max(room, 1.0F) * gain, 1 << mostShift);
+	return std::exp2(std::floor(std::log2(std::min(room, accumulatorLimit / largest))));
 }
 
 Scaled scaled(const Weights &weights, float scale, Columns columns, int64_t outputs, bool biased,

@@ -10,8 +10,9 @@ namespace ane::compiler
 void narrow(std::span<const float> from, std::span<Half> into, float scale = 1,
 	    std::span<const float> factors = {});
 
-/// The power of two by which the weights are stored larger.
-float scaleFor(const Weights &weights);
+/// The power of two by which the weights are stored larger. Inputs that are known to be small
+/// allow @p gain times more.
+float scaleFor(const Weights &weights, float gain);
 
 /// Whether a half holds it to full precision.
 constexpr bool isNormalHalf(float value)

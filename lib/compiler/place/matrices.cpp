@@ -203,16 +203,20 @@ Value product(Planner &planner, const Value &a, const Value &b, float scale)
 	return multiply(planner, sum, scale / early);
 }
 
+float gainFor(int64_t outcomes)
+{
+	// With the greatest, the values that they weigh must stay below 128.
+	return static_cast<float>(
+		std::clamp<uint64_t>(std::bit_ceil<uint64_t>(outcomes) / 8, 1, 256));
+}
+
 Value attention(Planner &planner, std::span<const Value> sources, float scale)
 {
 	const Axis last = sources[0]->rank() - 1;
 	const Value &q = sources[0];
 	const Value &k = sources[1];
 	const Value &v = sources[2];
-	const auto keys = static_cast<uint64_t>(k->dims[last - 1]);
-	// Many keys make small probabilities, whose products the accumulator would round away. With
-	// the greatest gain, values must stay below 128.
-	const auto gain = static_cast<float>(std::clamp<uint64_t>(std::bit_ceil(keys) / 8, 1, 256));
+	const float gain = gainFor(k->dims[last - 1]);
 	const Dims dims = batchedDims(sources.first(3), q->dims[last - 1], v->dims[last]);
 	const auto shapeOf = [&](const Dims &of) {
 		return matrixOf(View::of(0, 0, of, paddedStrides(of, last).first), last - 1, last);

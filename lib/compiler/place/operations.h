@@ -11,6 +11,7 @@ namespace ane::compiler
 
 // elementwise.cpp
 Value activate(Planner &planner, const Value &x, const Activation &activation);
+Value activate(Planner &planner, const Value &x, const Finish &finish);
 Value absolute(Planner &planner, const Value &x);
 Value multiply(Planner &planner, Value x, float factor);
 Value binary(Planner &planner, Value a, Value b, layer::Operation operation, bool relu = false);
@@ -39,11 +40,21 @@ Value normalise(Planner &planner, Value x, const layer::Normalise &how);
 Value linear(Planner &planner, const Value &x, const Weights &weights, const Activation &activation,
 	     const Columns &columns = {});
 Value product(Planner &planner, const Value &a, const Value &b, float scale);
+/// What to multiply probabilities by, before a product whose accumulator would round them away.
+float gainFor(int64_t outcomes);
 /// @p sources are q, k, v and perhaps a mask.
 Value attention(Planner &planner, std::span<const Value> sources, float scale);
 
 // windows.cpp
-Value convolve(Planner &planner, const Value &x, const Dims &dims, const layer::Convolve &how);
+/// A layer::Convolve, whose activation may be left for later.
+struct Convolution {
+	const Window &window;
+	int64_t groups;
+	const Weights &weights;
+	Activation activation;
+};
+
+Value convolve(Planner &planner, const Value &x, const Dims &dims, const Convolution &how);
 Value maxPool(Planner &planner, const Value &x, const Dims &dims, const Window &window);
 Value upsample(Planner &planner, const Value &x, bool bilinear);
 

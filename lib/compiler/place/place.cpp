@@ -5,6 +5,7 @@
 
 #include "operations.h"
 #include "parallel.h"
+#include "tables.h"
 
 #include <algorithm>
 #include <numeric>
@@ -16,9 +17,17 @@ namespace ane::compiler
 namespace
 {
 
+/// With the last axis padded to a line.
+uint64_t paddedBytes(const Dims &dims)
+{
+	return paddedStrides(dims, static_cast<Axis>(dims.size()) - 1).second;
+}
+
 struct Lowering {
 	Planner &planner;
 	const std::vector<Value> &from;
+	/// gainsOf() each source.
+	const std::vector<float> &gains;
 	const Dims &dims;
 
 	Value operator()(const layer::Reshape &) { return planner.reshape(from[0], dims); }
@@ -27,7 +36,6 @@ struct Lowering {
 		return planner.transpose(from[0], op.order);
 	}
 	Value operator()(const layer::Expand &) { return expand(planner, from[0], dims); }
-	Value operator()(const layer::Convolve &op) { return convolve(planner, from[0], dims, op); }
 	Value operator()(const layer::Attention &op) { return attention(planner, from, op.scale); }
 	Value operator()(const layer::Absolute &) { return absolute(planner, from[0]); }
 	Value operator()(const layer::Softmax &) { return softmax(planner, from[0]); }
@@ -43,14 +51,44 @@ struct Lowering {
 		return planner.concat(from, static_cast<Axis>(op.axis));
 	}
 
+	/// A small result gets a gated activation by way of its gate, since two more passes over it
+	/// cost little beside the tasks themselves.
+	Value activated(const Activation &activation,
+			const std::function<Value(const Activation &)> &make)
+	{
+		constexpr uint64_t smallResult = 64 << 10;
+		const std::optional<Finish> gate =
+			paddedBytes(dims) <= smallResult ? gateFor(activation) : std::nullopt;
+
+		if (!gate)
+			return make(activation);
+
+		const Value x = make({});
+		return binary(planner, activate(planner, x, *gate), x, layer::Operation::Multiply);
+	}
+
+	Value operator()(const layer::Convolve &op)
+	{
+		return activated(op.activation, [&](const Activation &now) {
+			return convolve(planner, from[0], dims,
+					{ op.window, op.groups, op.weights, now });
+		});
+	}
+
 	Value operator()(const layer::Linear &op)
 	{
-		return linear(planner, from[0], op.weights, op.activation);
+		return activated(op.activation, [&](const Activation &now) {
+			return linear(planner, from[0], op.weights, now);
+		});
 	}
 
 	Value operator()(const layer::Product &op)
 	{
-		return product(planner, from[0], from[1], op.scale);
+		const size_t small = gains[1] > gains[0];
+		std::vector<Value> sources = from;
+
+		sources[small] = multiply(planner, from[small], gains[small]);
+		return product(planner, sources[0], sources[1], op.scale / gains[small]);
 	}
 
 	Value operator()(const layer::MaxPool &op)
@@ -70,7 +108,9 @@ struct Lowering {
 
 	Value operator()(const layer::Activate &op)
 	{
-		return activate(planner, from[0], op.activation);
+		return activated(op.activation, [&](const Activation &now) {
+			return activate(planner, from[0], now);
+		});
 	}
 
 	Value operator()(const layer::Reduce &op)
@@ -82,10 +122,13 @@ struct Lowering {
 	}
 };
 
-/// With the last axis padded to a line.
-uint64_t paddedBytes(const Dims &dims)
+bool onlyMoves(const Layer &layer)
 {
-	return paddedStrides(dims, static_cast<Axis>(dims.size()) - 1).second;
+	return std::holds_alternative<layer::Reshape>(layer.op) ||
+	       std::holds_alternative<layer::Transpose>(layer.op) ||
+	       std::holds_alternative<layer::Slice>(layer.op) ||
+	       std::holds_alternative<layer::Concat>(layer.op) ||
+	       std::holds_alternative<layer::Expand>(layer.op);
 }
 
 /// What the layer asks for, whatever its steps then do. A change of shape asks for nothing.
@@ -98,15 +141,10 @@ Work leastWork(const Layers &layers, const Layer &layer)
 	const uint64_t results = elementsOf(dims);
 	Work work;
 
+	if (onlyMoves(layer))
+		return work;
 	std::visit(
 		[&]<typename Op>(const Op &op) {
-			if constexpr (std::is_same_v<Op, layer::Reshape> ||
-				      std::is_same_v<Op, layer::Transpose> ||
-				      std::is_same_v<Op, layer::Slice> ||
-				      std::is_same_v<Op, layer::Concat> ||
-				      std::is_same_v<Op, layer::Expand>)
-				return;
-
 			work.leastBytes = paddedBytes(dims);
 			for (size_t i = 0; i < layer.sources.size(); i++)
 				work.leastBytes += paddedBytes(dimsOf(i));
@@ -164,7 +202,25 @@ std::vector<TensorId> skipLastReshapes(const Layers &layers, const std::set<std:
 	return held;
 }
 
-std::map<const Weights *, float> scalesFor(const Layers &layers)
+/// For each tensor, gainFor() if it holds probabilities, however they have been moved or clipped.
+std::vector<float> gainsOf(const Layers &layers)
+{
+	std::vector<float> gains(layers.tensors.size(), 1);
+
+	for (const Layer &layer : layers.layers) {
+		const auto *activate = std::get_if<layer::Activate>(&layer.op);
+
+		if (std::holds_alternative<layer::Softmax>(layer.op))
+			gains[layer.result] = gainFor(layers.tensors[layer.result].dims.back());
+		else if ((onlyMoves(layer) && layer.sources.size() == 1) ||
+			 (activate && activate->activation.kind == Activation::Clip &&
+			  activate->activation.alpha <= 0))
+			gains[layer.result] = gains[layer.sources[0]];
+	}
+	return gains;
+}
+
+std::map<const Weights *, float> scalesFor(const Layers &layers, std::span<const float> gains)
 {
 	std::map<const Weights *, float> scales;
 	std::vector<const Weights *> all;
@@ -175,12 +231,16 @@ std::map<const Weights *, float> scalesFor(const Layers &layers)
 			all.push_back(&convolve->weights);
 		else if (const auto *linear = std::get_if<layer::Linear>(&layer.op))
 			all.push_back(&linear->weights);
+		else
+			continue;
+		scales[all.back()] = gains[layer.sources[0]];
+		bytes += all.back()->values.bytes.size();
 	}
-	for (const Weights *weights : all) {
-		scales[weights] = 1;
-		bytes += weights->values.bytes.size();
-	}
-	inParallel(all.size(), bytes, [&](size_t i) { scales.at(all[i]) = scaleFor(*all[i]); });
+	inParallel(all.size(), bytes, [&](size_t i) {
+		float &scale = scales.at(all[i]);
+
+		scale = scaleFor(*all[i], scale);
+	});
 	return scales;
 }
 
@@ -210,6 +270,7 @@ private:
 	Planner planner_;
 	std::vector<Value> values_;
 	std::vector<unsigned> readers_;
+	std::vector<float> gains_ = gainsOf(layers_);
 	/// The nodes that cost no task are named by the layer that reads their result.
 	std::vector<std::vector<std::string>> unnamed_;
 };
@@ -225,9 +286,12 @@ size_t Walk::lower(std::span<const Layer> rest)
 {
 	const Layer &layer = rest[0];
 	std::vector<Value> sources;
+	std::vector<float> gains;
 
-	for (const TensorId source : layer.sources)
+	for (const TensorId source : layer.sources) {
 		sources.push_back(values_[source]);
+		gains.push_back(gains_[source]);
+	}
 	if (rest.size() > 1 && readers_[layer.result] == 1) {
 		const std::optional<Affine> affine = affineOf(layers_, layer, rest[1]);
 
@@ -237,7 +301,7 @@ size_t Walk::lower(std::span<const Layer> rest)
 		}
 	}
 	define(layer.result,
-	       std::visit(Lowering{ planner_, sources, layers_.tensors[layer.result].dims },
+	       std::visit(Lowering{ planner_, sources, gains, layers_.tensors[layer.result].dims },
 			  layer.op));
 	return 1;
 }
@@ -271,7 +335,7 @@ Plan Walk::place()
 {
 	const std::vector<TensorId> held = skipLastReshapes(layers_, plain_, readers_);
 
-	planner_.scales = scalesFor(layers_);
+	planner_.scales = scalesFor(layers_, gains_);
 	for (size_t id = 0; id < values_.size(); id++) {
 		if (std::optional<Constant> constant = layers_.tensors[id].constant) {
 			constant->dims = layers_.tensors[id].dims;

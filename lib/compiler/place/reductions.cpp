@@ -173,11 +173,11 @@ Value softmax(Planner &planner, const Value &x, float gain)
 	const Value top =
 		across ? fold(planner, x, Operation::Maximum) : reduce(planner, x, each, true);
 	const Value powers = activate(planner, binary(planner, x, top, Operation::Subtract),
-				      { Activation::Exp });
+				      Activation{ Activation::Exp });
 	const Value sum =
 		across ? multiply(planner, fold(planner, powers, Operation::Add), 1 / gain)
 		       : reduce(planner, powers, each, false, shrink / gain);
-	const Value inverse = activate(planner, sum, { Activation::Reciprocal });
+	const Value inverse = activate(planner, sum, Activation{ Activation::Reciprocal });
 
 	return multiply(planner, binary(planner, powers, inverse, Operation::Multiply), shrink);
 }
@@ -209,7 +209,7 @@ Value normalise(Planner &planner, Value x, const layer::Normalise &how)
 
 		norm.scale *= parts;
 		sizes = activate(planner, reduceParts(planner, planner.arrange(sizes, last), norm),
-				 { Activation::Reciprocal });
+				 Activation{ Activation::Reciprocal });
 		norm = { {}, {}, false, true, 1 / parts };
 	}
 

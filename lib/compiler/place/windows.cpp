@@ -88,7 +88,7 @@ View windowsOf(const View &x, const Dims &dims, const Window &window, int64_t co
 }
 
 /// From N x Ho x Wo x inputs.
-Value linearOverPixels(Planner &planner, const Value &pixels, const layer::Convolve &how,
+Value linearOverPixels(Planner &planner, const Value &pixels, const Convolution &how,
 		       const Columns &columns = {})
 {
 	return planner.transpose(linear(planner, pixels, how.weights, how.activation, columns),
@@ -96,8 +96,7 @@ Value linearOverPixels(Planner &planner, const Value &pixels, const layer::Convo
 }
 
 /// The host lays each patch out as a row.
-Value convolvePatches(Planner &planner, const Value &x, const Dims &dims,
-		      const layer::Convolve &how)
+Value convolvePatches(Planner &planner, const Value &x, const Dims &dims, const Convolution &how)
 {
 	const Value cut =
 		planner.reshape(x, { dims[0], x->dims[channels], dims[height], how.window.kernel[0],
@@ -112,8 +111,7 @@ Value convolvePatches(Planner &planner, const Value &x, const Dims &dims,
 
 /// A window's taps, each padded to whole lines, make one row. In one dimension those rows overlap
 /// in the source itself, and nothing is copied.
-Value convolveAsLinear(Planner &planner, const Value &x, const Dims &dims,
-		       const layer::Convolve &how)
+Value convolveAsLinear(Planner &planner, const Value &x, const Dims &dims, const Convolution &how)
 {
 	const int64_t taps = how.window.kernel[0] * how.window.kernel[1];
 	const int64_t inputs = x->dims[channels];
@@ -136,7 +134,7 @@ Value convolveAsLinear(Planner &planner, const Value &x, const Dims &dims,
 }
 
 /// Each tap becomes a channel of a 1x1 convolution.
-Value convolveTaps(Planner &planner, const Value &x, const Dims &dims, const layer::Convolve &how)
+Value convolveTaps(Planner &planner, const Value &x, const Dims &dims, const Convolution &how)
 {
 	const Dims gathered{ dims[0], how.groups * how.weights.columns, dims[height], dims[width] };
 	step::Convolve step{ .x = {}, .y = {}, .groups = static_cast<uint32_t>(how.groups) };
@@ -159,7 +157,7 @@ Value convolveTaps(Planner &planner, const Value &x, const Dims &dims, const lay
 }
 
 /// A dilated kernel as a larger one with zeros.
-Columns dilated(const layer::Convolve &how)
+Columns dilated(const Convolution &how)
 {
 	const Window &window = how.window;
 	const int64_t taps = window.kernel[0] * window.kernel[1];
@@ -178,7 +176,7 @@ Columns dilated(const layer::Convolve &how)
 
 } // namespace
 
-Value convolve(Planner &planner, const Value &x, const Dims &dims, const layer::Convolve &how)
+Value convolve(Planner &planner, const Value &x, const Dims &dims, const Convolution &how)
 {
 	const Window &window = how.window;
 	const bool tiles = window.kernel == window.stride &&
@@ -249,9 +247,23 @@ Value upsample(Planner &planner, const Value &x, bool bilinear)
 	const Dims dims{ x->dims[0], x->dims[channels], 2 * x->dims[height], 2 * x->dims[width] };
 	const step::Upsample step{ paddedImages(x->dims), paddedImages(dims), bilinear };
 
-	if (!fits(step))
-		fail(E2BIG, "rows of {} values are too long to upsample", x->dims[width]);
-	return runOnImages(planner, x, dims, step);
+	if (fits(step))
+		return runOnImages(planner, x, dims, step);
+
+	// Each half takes a line of the other, for the pixels at their seam.
+	const int64_t middle = x->dims[width] / 2 / halvesInLine * halvesInLine;
+	if (middle <= halvesInLine)
+		fail(E2BIG, "a picture of {} is too large to upsample", ane::toString(x->dims));
+
+	const int64_t rest = x->dims[width] - middle;
+	const Value left =
+		upsample(planner, planner.slice(x, width, 0, middle + halvesInLine), bilinear);
+	const Value right = upsample(
+		planner, planner.slice(x, width, middle - halvesInLine, rest + halvesInLine),
+		bilinear);
+	return planner.concat({ planner.slice(left, width, 0, 2 * middle),
+				planner.slice(right, width, 2 * halvesInLine, 2 * rest) },
+			      width);
 }
 
 } // namespace ane::compiler

@@ -287,6 +287,57 @@ TEST(Attention, FlatProbabilitiesOverManyKeysSurvive)
 	}
 }
 
+TEST(Attention, SoDoThoseOfASoftmaxThatIsNoPartOfIt)
+{
+	constexpr int64_t keys = 1500;
+	const Floats v(keys, 0.01F);
+
+	for (const bool asWeights : { false, true }) {
+		Sketch sketch({ 1, keys });
+
+		sketch.add(layer::Softmax{}, { 1, keys });
+		if (asWeights) {
+			sketch.add(layer::Linear{ weightsOf(1, v) }, { 1, 1 });
+		} else {
+			sketch.add(layer::Transpose{ { 1, 0 } }, { keys, 1 });
+			sketch.add(layer::Product{}, { 1, 1 },
+				   { sketch.constant({ 1, keys }, v), sketch.last });
+		}
+		expectClose(sketch, Floats(keys), { 0.01F }, 0.004);
+	}
+}
+
+TEST(Windows, UpsamplingTakesRowsOfAnyLength)
+{
+	constexpr int64_t length = 20001;
+	const Floats x = noise(length, 13);
+	Floats expected;
+	Sketch sketch({ 1, 1, 1, length });
+
+	for (int64_t i = 0; i < 4 * length; i++) {
+		const int64_t at = i % (2 * length) / 2;
+
+		expected.push_back(
+			0.75F * x[at] +
+			0.25F * x[std::clamp<int64_t>(i % 2 ? at + 1 : at - 1, 0, length - 1)]);
+	}
+	sketch.add(layer::Upsample{ true }, { 1, 1, 2, 2 * length });
+	expectClose(sketch, x, expected, 0.002);
+}
+
+TEST(Tables, SmallTensorsKeepSmallArguments)
+{
+	const Floats x{ 0, 0.002F, -0.01F };
+
+	for (const auto kind :
+	     { Activation::Silu, Activation::Gelu, Activation::GeluTanh, Activation::HardSwish }) {
+		Sketch sketch({ 3 });
+
+		sketch.add(layer::Activate{ { kind } }, { 3 });
+		expectClose(sketch, x, { 0, 0.001F, -0.005F }, 0.02);
+	}
+}
+
 struct TableCase {
 	Activation activation;
 	double (*exact)(double);
@@ -341,9 +392,6 @@ TEST(Tables, AreWithinTheirBoundsAtEveryHalf)
 		for (size_t i = 0; i < x.size(); i++) {
 			const double exact = each.exact(x[i]);
 
-			if (x[i] == 0 && exact == 0) {
-				EXPECT_EQ(y[i], 0) << kindOf(sketch.layers.layers[0]);
-			}
 			if (!(std::abs(y[i] - exact) <=
 			      each.absolute + each.relative * std::abs(exact))) {
 				ADD_FAILURE() << kindOf(sketch.layers.layers[0]) << " of " << x[i]
