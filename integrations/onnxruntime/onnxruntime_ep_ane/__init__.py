@@ -94,8 +94,9 @@ def explain(model: str | os.PathLike[str] | bytes,
     """Makes a session for an ONNX file or its bytes, and says where each node went."""
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report")
-        importlib.import_module("onnxruntime").InferenceSession(
-            model, session_options(**{**(options or {}), "report": report}), enable_fallback=False)
+        settings = session_options(**dict(options or {}, report=report))
+        importlib.import_module("onnxruntime").InferenceSession(model, settings,
+                                                                enable_fallback=False)
         rows = [line.split("\t") for line in report.read_text("utf-8").split("\n")[:-1]]
     return [Placement(node, operator, None if group == "cpu" else int(group), int(work), reason)
             for node, operator, group, work, reason in rows]

@@ -30,7 +30,8 @@ def read(file, value):
 
 def agrees(got, expected, steps=0):
     if isinstance(expected, list):
-        return len(got) == len(expected) and all(agrees(*pair, steps) for pair in zip(got, expected))
+        return len(got) == len(expected) and all(
+            agrees(*pair, steps) for pair in zip(got, expected))
     if not isinstance(expected, np.ndarray):
         return got == expected
     if (got.shape, got.dtype) != (expected.shape, expected.dtype):
