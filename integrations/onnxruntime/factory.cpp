@@ -105,6 +105,9 @@ extern "C" ANE_EXPORT OrtStatus *CreateEpFactories(const char *, const OrtApiBas
 				    std::string(providerName) +
 					    " needs ONNX Runtime 1.24 or later, and this is " +
 					    base->GetVersionString());
+
+		const std::string_view version = base->GetVersionString();
+		oneOfferOnly = version.starts_with("1.24.") || version.starts_with("1.25.");
 		table<OrtEpApi> = GetEpApi();
 		table<OrtModelEditorApi> = GetModelEditorApi();
 		if (room)

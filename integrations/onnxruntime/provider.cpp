@@ -143,6 +143,8 @@ void Provider::claim(const OrtGraph *graph, OrtEpGraphSupportInfo *support)
 {
 	if (!isFinal(graph))
 		return;
+	if (oneOfferOnly && (compiled_ || get<const OrtNode *>(Graph_GetParentNode, graph)))
+		return;
 
 	Offer offer = readOffer(graph);
 	std::map<size_t, std::string> saved;
@@ -206,6 +208,7 @@ OrtNodeComputeInfo *Provider::compile(const OrtNode *fused, OrtNode **contextNod
 
 	Pending pending = std::move(*found);
 	pending_.erase(found);
+	compiled_ = true;
 	if (pending.context)
 		pending.claim.piece =
 			decodeContext(*pending.context, session_.target, pending.source);

@@ -7,6 +7,10 @@
 namespace ane::ort
 {
 
+/// Before 1.26, ONNX Runtime numbers the fused nodes of each offer from 0, and fails on equal
+/// names.
+inline std::atomic<bool> oneOfferOnly;
+
 /// The execution provider of one session.
 class Provider : public OrtEp
 {
@@ -33,6 +37,7 @@ private:
 	Report report_;
 	/// ONNX Runtime has each graph's claims compiled before it offers the next.
 	std::list<Pending> pending_;
+	bool compiled_ = false;
 };
 
 } // namespace ane::ort
