@@ -20,7 +20,7 @@ NOBODY = 65534
 
 def main():
     offset, *folders = sys.argv[1:]
-    with open("/dev/ane-rig", "r+b") as control:
+    with open("/dev/ane-rig", "r+b", buffering=0) as control:
         loads = ctypes.c_uint64.from_buffer(mmap.mmap(control.fileno(), mmap.PAGESIZE), int(offset))
     for node in Path("/dev/accel").iterdir():
         node.chmod(0o666)
