@@ -149,7 +149,7 @@ bool convertQuickly(const ModelTensor &tensor, DataType type, const std::byte *f
 double wholeOf(Half value, double least)
 {
 	const double limited = std::fmin(std::fmax(value.toFloat(), least), least + 255);
-	const int shifted = static_cast<int>(limited - least + 0.5);
+	const auto shifted = static_cast<int>(std::lround(limited - least));
 	const bool tie = shifted - (limited - least) == 0.5;
 
 	return least + (tie ? shifted & ~1 : shifted);
