@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import ane
+from ane._graph import field
 from support import ANECTL, PREFIX, values
 from test_models import Near, X, answer, layer
 
@@ -121,6 +122,13 @@ class Commands(Compiled):
         self.anectl("compile", "--shape", "x=3x5x32", "net.onnx", "-o", "net.anem")
         self.assertEqual(self.report("inspect", "net.anem")["outputs"],
                          [{"name": "y", "type": "float32", "shape": [3, 5, 24]}])
+
+    def test_the_output_may_not_replace_external_weights(self):
+        Path("w.bin").write_bytes(bytes(4))
+        location = field(1, "location") + field(2, "w.bin")
+        tensor = field(1, 1) + field(2, 1) + field(8, "w") + field(13, location) + field(14, 1)
+        Path("net.onnx").write_bytes(bytes(layer()) + field(7, field(5, tensor)))
+        self.assertSays(self.refusal("compile", "net.onnx", "-o", "./w.bin", status=2), "weights")
 
     def test_wrong_usage(self):
         for words in [[], ["-o", "net.onnx"], ["-o", "new", "--target", "m3"],

@@ -68,6 +68,8 @@ struct Graph {
 	std::map<std::string, Constant> constants;
 	/// Each after those whose outputs it reads.
 	std::vector<Node> nodes;
+	/// The files that readOnnx() took external data from.
+	std::vector<std::string> dataFiles{};
 };
 
 /// The weights stay in the file, and in any files beside it that it names.

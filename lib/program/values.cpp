@@ -155,7 +155,8 @@ void values::refuse(const std::string &where, double value, std::string_view tex
 		     where);
 	if (std::abs(value) >= overflow)
 		fail(EINVAL,
-		     "the value at {} is {}, beyond float16's range of 65504; scale or clip it",
+		     "the value at {} is {}, beyond float16's range of 65504; scale or clip it, or "
+		     "in a mask make it infinite",
 		     where, text);
 	fail(EINVAL,
 	     "the value at {} is the integer {}, which float16 would change to {}; give floats if "

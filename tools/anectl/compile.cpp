@@ -77,9 +77,14 @@ private:
 	ane::Model compile(ane::CompileOptions options) const
 	{
 		ProgressLine line("Compiling");
+		const ane::Graph graph = ane::readOnnx(source_);
 
+		for (const std::string &path : graph.dataFiles)
+			if (sameFile(path, output_))
+				throw UsageError(output_ + " holds the source's weights: give the "
+							   "output another file");
 		options.progress = line.reporter();
-		return ane::compile(source_, options);
+		return ane::compile(graph, options);
 	}
 
 	std::optional<ane::Generation> target() const

@@ -23,6 +23,7 @@ struct Named {
 std::vector<Named> namesOf(const std::vector<ane::Tile> &tiles)
 {
 	std::vector<Named> all;
+	all.reserve(tiles.size());
 	for (const ane::Tile &tile : tiles)
 		all.push_back({ tile.name, toString(tile.layout.shape) });
 	return all;
@@ -31,6 +32,7 @@ std::vector<Named> namesOf(const std::vector<ane::Tile> &tiles)
 std::vector<Named> namesOf(const std::vector<ane::ModelTensor> &tensors)
 {
 	std::vector<Named> all;
+	all.reserve(tensors.size());
 	for (const ane::ModelTensor &tensor : tensors)
 		all.push_back({ tensor.name, ane::toString(tensor.dims) });
 	return all;

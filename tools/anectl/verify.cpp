@@ -83,7 +83,10 @@ public:
 	{
 		const double allowed = tolerance();
 		const ane::Model model = ane::Model::read(path_);
-		const ane::Device device = device_.open();
+		const ane::Device opened = device_.open();
+		const ane::Device device = opened.info().generation
+						   ? opened
+						   : ane::Device::simulate(model.generation());
 		const std::optional<ane::Mismatch> found = search(device, model, allowed);
 
 		if (device.info().simulated)

@@ -59,7 +59,7 @@ void Digest::addOne(const Graph::Value &value)
 
 void Digest::addOne(const Graph &graph)
 {
-	const auto &[name, opset, inputs, outputs, constants, nodes] = graph;
+	const auto &[name, opset, inputs, outputs, constants, nodes, dataFiles] = graph;
 
 	add(opset, inputs, outputs, constants, nodes);
 }

@@ -31,6 +31,16 @@ public:
 
 	Contents read(const std::string &location, uint64_t offset, uint64_t size);
 
+	std::vector<std::string> paths() const
+	{
+		std::vector<std::string> all;
+
+		all.reserve(files_.size());
+		for (const auto &file : files_)
+			all.push_back(file.first);
+		return all;
+	}
+
 private:
 	struct File {
 		Contents contents;

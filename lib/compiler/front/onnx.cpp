@@ -315,6 +315,7 @@ Graph Reader::model()
 		return result.constants.contains(input.name);
 	});
 	sortNodes(result.nodes);
+	result.dataFiles = external_.paths();
 	return result;
 }
 

@@ -64,7 +64,7 @@ TEST(ModelFile, IsTheSameOnDiskAndInAnyTimeZone)
 TEST(ModelFile, DamagedWeightsAreNeitherReadNorCopied)
 {
 	Bytes file = sampleModel(m1).encode();
-	std::ranges::search(file, bytesOf("WWWWWWWW"))[3] ^= std::byte{ 1 };
+	*std::search_n(file.begin(), file.end(), 8, std::byte{ 'W' }) ^= std::byte{ 1 };
 
 	const Folder folder;
 	const Model model = Model::parse(file, "hurt");

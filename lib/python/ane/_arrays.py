@@ -85,7 +85,8 @@ def _check(array: NDArray[Any], tensor: Described) -> None:
     if np.isnan(value):
         problem = "NaN, which the engine would read as infinity"
     elif abs(float(value)) >= _OVERFLOW:
-        problem = f"{value}, beyond float16's range of 65504; scale or clip it"
+        problem = (f"{value}, beyond float16's range of 65504; scale or clip it, or in a mask make "
+                   "it infinite")
     else:
         problem = (f"the integer {value}, which float16 would change to {int(np.float16(value))}; "
                    "give floats if rounding is meant")
