@@ -193,7 +193,7 @@ def test_the_body_of_a_sequence_map_does_not_stop_the_session():
 @pytest.mark.parametrize("gate", ["none", "tanh", "silu"])
 def test_small_values_survive_a_gate_and_a_normalisation(gate):
     b = Builder(opset=20)
-    x = b.input("x", [1, 64, 8])
+    x = b.input("x", [1, 64, 640])
     y = b.Mul(x, b.Sigmoid(x)) if gate == "silu" else b.Gelu(x, approximate=gate)
     model = b.file(b.LayerNormalization(b.Transpose(y, perm=[0, 2, 1]), np.ones(64, np.float32)))
-    check(session(model, whole=True), model, x=noise(1, 64, 8) / 32)
+    check(session(model, whole=True), model, x=noise(1, 64, 640) / 32)
