@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "dart.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace ane::model
 {

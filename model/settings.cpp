@@ -9,7 +9,7 @@
 #include <charconv>
 #include <functional>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace ane::model
 {

@@ -7,7 +7,7 @@
 #include <cerrno>
 #include <cstdint>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace ane
 {

@@ -7,7 +7,7 @@
 #include <ane/task.h>
 
 #include <drm/ane_accel.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cerrno>

@@ -3,7 +3,7 @@
 #include "halves.h"
 #include "instance.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cerrno>

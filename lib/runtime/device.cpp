@@ -3,7 +3,7 @@
 
 #include <ane/text.h>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cerrno>
 #include <cstdlib>

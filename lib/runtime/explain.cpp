@@ -5,7 +5,7 @@
 
 #include <ane/inspect.h>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cerrno>
 

@@ -3,7 +3,7 @@
 #include "kernel.h"
 
 #include <drm/ane_accel.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/dma-buf.h>
 #include <xf86drm.h>
 

@@ -2,7 +2,7 @@
 #include "explain.h"
 #include "kernel.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/sync_file.h>
 #include <xf86drm.h>
 

@@ -5,7 +5,7 @@
 #include "kernel.h"
 
 #include <drm/ane_accel.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <xf86drm.h>
 
 #include <cerrno>

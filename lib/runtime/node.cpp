@@ -5,7 +5,7 @@
 #include <ane/error.h>
 #include <ane/text.h>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <xf86drm.h>
 
 #include <algorithm>

@@ -4,7 +4,7 @@
 #include "simulated_fence.h"
 #include "simulated_memory.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cerrno>
 #include <thread>

@@ -3,7 +3,7 @@
 
 #include <ane/engine.h>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cerrno>

@@ -3,7 +3,7 @@
 
 #include "simulated_engine.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cerrno>
 #include <map>

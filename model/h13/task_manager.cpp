@@ -3,7 +3,7 @@
 
 #include "task_manager.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace ane::model
 {

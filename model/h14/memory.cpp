@@ -3,7 +3,7 @@
 
 #include "dma.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace ane::model::h14
 {

@@ -3,7 +3,7 @@
 
 #include <atomic>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace ane::model::h14
 {

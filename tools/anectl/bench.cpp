@@ -7,7 +7,7 @@
 
 #include <ane/reference.h>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

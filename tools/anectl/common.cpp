@@ -4,7 +4,7 @@
 #include <ane/inspect.h>
 #include <ane/text.h>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <charconv>

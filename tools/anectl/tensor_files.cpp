@@ -6,7 +6,7 @@
 #include <ane/npy.h>
 #include <ane/text.h>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <sys/stat.h>
 

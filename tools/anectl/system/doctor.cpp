@@ -10,7 +10,7 @@
 #include <ane/error.h>
 #include <ane/text.h>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <cstring>

@@ -10,7 +10,7 @@
 
 #include <ane/error.h>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdio>
 #include <thread>

@@ -10,7 +10,7 @@
 #include <ane/text.h>
 #include <ane/unique_fd.h>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -10,7 +10,7 @@
 #include <ane/file.h>
 #include <ane/text.h>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace anectl
 {

@@ -5,7 +5,7 @@
 
 #include <ane/error.h>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstring>

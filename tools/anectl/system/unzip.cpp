@@ -7,7 +7,7 @@
 #include <ane/error.h>
 #include <ane/text.h>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <zip.h>
 
 #include <array>
