@@ -204,7 +204,9 @@ void checkTransfer(const Task &task, Port port, Findings &findings)
 	       std::pair{ shape.n > 1, strides.group } })
 		if (matters)
 			requireWholeLines(task, field, findings);
-	if (std::max(task.get(echo), 1U) != weave)
+	// Files in use interleave their inputs and outputs by the format alone.
+	if (std::max(task.get(echo), 1U) != weave &&
+	    (task.get(echo) > 1 || task.tile(port) == scratchTile))
 		findings.add("A2", echo,
 			     fmt::format("the format of {} weaves {} channels", fieldsOf(port).name,
 					 weave));

@@ -401,7 +401,9 @@ TEST_P(Rules, A1ComputedWeightsNameTheirWriter)
 
 TEST_P(Rules, A2WovenTensorsAreWovenThroughout)
 {
-	expectEachBreaks("A2", product(), { { Cout, 63 }, { L2SrcWeave, 4 }, { DstWeave, 8 } });
+	expectEachBreaks("A2", product(),
+			 { { Cout, 63 }, { L2SrcWeave, 4 }, { L2ResultWeave, 8 } });
+	expectEachBreaks("A2", { product().front() }, { { L2ResultWeave, 1 }, { DstWeave, 8 } });
 }
 
 TEST_P(Rules, A3ALongReductionIsFromTheL2AndOnePatchWide)
