@@ -74,7 +74,8 @@ struct Window {
 namespace layer
 {
 
-struct Reshape {};
+struct Reshape {
+};
 
 struct Transpose {
 	/// For each axis of the result, the source's.
@@ -93,7 +94,8 @@ struct Concat {
 };
 
 /// From a source of the same rank, whose axes of size 1 are repeated.
-struct Expand {};
+struct Expand {
+};
 
 /// N x C x H x W. A row of weights is [channel of the group][ky][kx].
 struct Convolve {
@@ -132,7 +134,13 @@ struct Upsample {
 	bool bilinear = false;
 };
 
-enum class Operation { Add, Subtract, Multiply, Maximum, Minimum };
+enum class Operation {
+	Add,
+	Subtract,
+	Multiply,
+	Maximum,
+	Minimum
+};
 
 /// Two sources of the result's rank, whose axes of size 1 are repeated. One may be a constant.
 struct Binary {
@@ -140,7 +148,8 @@ struct Binary {
 	bool relu = false;
 };
 
-struct Absolute {};
+struct Absolute {
+};
 
 struct Activate {
 	Activation activation;
@@ -148,11 +157,16 @@ struct Activate {
 
 /// Over the axes that have size 1 in the result, which has the source's rank.
 struct Reduce {
-	enum Kind { Sum, Mean, Maximum } kind;
+	enum Kind {
+		Sum,
+		Mean,
+		Maximum
+	} kind;
 };
 
 /// Along the last axis.
-struct Softmax {};
+struct Softmax {
+};
 
 /// Along the last axis, with no gain or offset: layer normalisation, or if not centred, RMS.
 struct Normalise {
