@@ -121,6 +121,9 @@ OutputFile::~OutputFile()
 
 void OutputFile::write(std::span<const std::byte> bytes)
 {
+	constexpr size_t longWrite = 1 << 20;
+	const bool flushes = bytes.size() >= longWrite && !temporary_.empty();
+
 	while (!bytes.empty()) {
 		const ssize_t done = ::write(fd_, bytes.data(), bytes.size());
 
@@ -129,6 +132,9 @@ void OutputFile::write(std::span<const std::byte> bytes)
 		else if (!mayRetry(fd_, POLLOUT))
 			cannotWrite(path_, errno);
 	}
+	// The disk then works while the rest is made, and commit() has less to wait for.
+	if (flushes)
+		sync_file_range(fd_, 0, 0, SYNC_FILE_RANGE_WRITE);
 }
 
 void OutputFile::writeAt(uint64_t offset, std::span<const std::byte> bytes)

@@ -185,6 +185,24 @@ void emit(const Model &model, const archive::Writer &to)
 	archive::write(members, to);
 }
 
+/// libzip hands over 8 KiB at a time, which costs the file system far more than long writes do.
+void emitInRuns(const Model &model, OutputFile &file)
+{
+	constexpr size_t longRun = 1 << 20;
+	std::vector<std::byte> run;
+	uint64_t start = 0;
+
+	emit(model, [&](uint64_t offset, std::span<const std::byte> bytes) {
+		if (offset != start + run.size() || run.size() >= longRun) {
+			file.writeAt(start, run);
+			run.clear();
+			start = offset;
+		}
+		run.insert(run.end(), bytes.data(), bytes.data() + bytes.size());
+	});
+	file.writeAt(start, run);
+}
+
 } // namespace
 
 Model Model::read(const std::string &path)
@@ -211,9 +229,7 @@ void Model::write(const std::string &path) const
 	OutputFile file(path);
 
 	if (file.seekable())
-		emit(*this, [&](uint64_t offset, std::span<const std::byte> bytes) {
-			file.writeAt(offset, bytes);
-		});
+		emitInRuns(*this, file);
 	else
 		file.write(encode());
 	file.commit();

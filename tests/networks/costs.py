@@ -34,6 +34,7 @@ def compiling(source, target, family, shapes=None):
 
     A child's peak starts at its parent's size, so a small process stands between.
     """
+    target.unlink(missing_ok=True)
     start = time.perf_counter()
     run = subprocess.run(["time", "--quiet", "-f", "%M", ANECTL, "compile", source, "-o", target,
                           "--target", family, *engine.shape_options(shapes or {})],
