@@ -5,6 +5,7 @@
 #include <functional>
 
 /// For a function that passes over all the weights. On x86-64, the baseline's vectors are short.
+/// The function must be local to its file, because GCC would export it.
 #if defined(__x86_64__) && !defined(__clang__)
 #define ANE_WIDE_VECTORS __attribute__((target_clones("avx2", "default"), flatten))
 #else

@@ -175,6 +175,11 @@ Bits largestBits(std::span<const std::byte> bytes)
 	return largest;
 }
 
+ANE_WIDE_VECTORS float largestFloat(std::span<const std::byte> bytes)
+{
+	return std::bit_cast<float>(largestBits<int32_t>(bytes));
+}
+
 } // namespace
 
 bool isFloat(DataType type)
@@ -194,11 +199,11 @@ std::pair<double, double> rangeOf(DataType type)
 	});
 }
 
-ANE_WIDE_VECTORS float largestOf(DataType type, std::span<const std::byte> bytes)
+float largestOf(DataType type, std::span<const std::byte> bytes)
 {
 	if (type == DataType::Float16)
 		return Half{ static_cast<uint16_t>(largestBits<int16_t>(bytes)) }.toFloat();
-	return std::bit_cast<float>(largestBits<int32_t>(bytes));
+	return largestFloat(bytes);
 }
 
 Array Array::of(const Constant &constant)

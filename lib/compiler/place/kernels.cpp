@@ -63,6 +63,15 @@ ANE_WIDE_VECTORS void accumulate(Norms &norms, std::span<const float> values)
 	}
 }
 
+ANE_WIDE_VECTORS void narrowAll(std::span<const float> from, std::span<Half> into, float scale,
+				std::span<const float> factors)
+{
+	for (size_t i = 0; i < factors.size(); i++)
+		into[i] = nearestHalf(from[i] * scale * factors[i]);
+	for (size_t i = factors.size(); i < from.size(); i++)
+		into[i] = nearestHalf(from[i] * scale);
+}
+
 /// Whether a column is what lies together in memory.
 bool byColumn(const Weights &weights)
 {
@@ -168,13 +177,10 @@ private:
 
 } // namespace
 
-ANE_WIDE_VECTORS void narrow(std::span<const float> from, std::span<Half> into, float scale,
-			     std::span<const float> factors)
+void narrow(std::span<const float> from, std::span<Half> into, float scale,
+	    std::span<const float> factors)
 {
-	for (size_t i = 0; i < factors.size(); i++)
-		into[i] = nearestHalf(from[i] * scale * factors[i]);
-	for (size_t i = factors.size(); i < from.size(); i++)
-		into[i] = nearestHalf(from[i] * scale);
+	narrowAll(from, into, scale, factors);
 }
 
 float scaleFor(const Weights &weights, float gain)
