@@ -7,10 +7,13 @@ import subprocess
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TypeVar
 
 from ..checkout import KBUILD_PRODUCT
 from ..paths import CACHE, TOP
 from ..steps import JOBS, Argument, RigError
+
+Item = TypeVar("Item")
 
 NOT_SOURCE = re.compile(r"\.git|build|__pycache__|\.\w+_cache|.*\.egg-info")
 KERNEL_FOLDERS = ("drivers", "include/uapi", "rig/modules")
@@ -74,7 +77,7 @@ def unless_known_clean(key: str, look: Callable[[], str]) -> str:
     return findings
 
 
-def for_each(files: Iterable[Path], look: Callable[[Path], str]) -> list[str]:
+def for_each(files: Iterable[Item], look: Callable[[Item], str]) -> list[str]:
     pool = ThreadPoolExecutor(int(JOBS))
     try:
         return list(pool.map(look, files))
