@@ -45,7 +45,7 @@ def declared_names(include: Path) -> set[str]:
         namespace = owner = ""
         for space, kind, indent, function in re.findall(
                 r"^namespace (ane\S*)|^(?:class|struct) (\w+)\s*{"
-                r"|^(\t?)(?:\[\[\w+\]\] )?ANE_EXPORT[^(]*?(~?\w+=?)\(", text, re.M):
+                r"|^(\t?)(?:\[\[\w+\]\] )?ANE_EXPORT[^(]*?(~?\w+\+?=?)\(", text, re.M):
             namespace, owner = space or namespace, kind or owner
             if function:
                 names.add("::".join([namespace, owner, function] if indent
@@ -107,10 +107,12 @@ class Installed(unittest.TestCase):
         self.assertEqual(call(sys.executable, self.examples / "add.py",
                               PYTHONPATH=next(self.prefix.glob("lib*/python3*/*-packages"))), SUMS)
 
-    def test_the_library_has_a_soname_and_exports_what_its_headers_declare(self) -> None:
-        library = self.libraries / "libane.so"
-        self.assertIn("[libane.so.1]", call("readelf", "-d", library))
-        self.assertEqual(exported_names(library), declared_names(self.prefix / "include"))
+    def test_the_libraries_have_sonames_and_export_what_their_headers_declare(self) -> None:
+        exported: set[str] = set()
+        for name in ("libane.so", "libane-compiler.so"):
+            self.assertIn(f"[{name}.1]", call("readelf", "-d", self.libraries / name))
+            exported |= exported_names(self.libraries / name)
+        self.assertEqual(exported, declared_names(self.prefix / "include"))
 
     def test_the_paths_that_old_clients_name_exist(self) -> None:
         for path in ("lib/libane.a", "lib/libane_python.so", "include/libane/ane.h",
