@@ -27,6 +27,7 @@ Value forElements(Planner &planner, std::vector<View> views, size_t lead,
 	std::ranges::stable_sort(order, std::greater{},
 				 [&](int64_t axis) { return views[lead].stride(axis); });
 	views.push_back(planner.fresh(views[lead].dims(), row, order));
+	blocks.reserve(views.size());
 	for (const View &view : views)
 		blocks.push_back(matrixOf(view, noRow, row));
 

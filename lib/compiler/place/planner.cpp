@@ -173,7 +173,7 @@ void Planner::layInput(const Value &value, const View &to)
 
 Value Planner::input(const ModelTensor &about, bool plain)
 {
-	const Value value = std::make_shared<Tensor>(Tensor{
+	Value value = std::make_shared<Tensor>(Tensor{
 		about.dims, {}, Tensor::Source{ {}, plan.inputs.size(), denseView(about.dims) } });
 
 	plan.inputs.push_back({ about, {} });

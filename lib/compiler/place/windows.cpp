@@ -224,7 +224,7 @@ Value maxPool(Planner &planner, const Value &x, const Dims &dims, const Window &
 	for (const Axis axis : { height, width }) {
 		const size_t i = axis - height;
 		const auto pair = [&](int64_t taps, int64_t count, int64_t step) {
-			const Value first = planner.slice(y, axis, 0, count, step);
+			Value first = planner.slice(y, axis, 0, count, step);
 
 			if (!taps)
 				return first;
