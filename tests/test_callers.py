@@ -208,10 +208,43 @@ class Interleaving(Adding):
                 first, second = gather(twice(way, *events), rival(reads, *events))
                 self.assertEqual((getattr(first, "errno", None), second), (errno.EBUSY, None))
 
+    def test_nor_if_only_its_second_write_is_a_helpers(self) -> None:
+        self.add.inputs[1].write(B)
+
+        async def owner(way: Any, written: asyncio.Event, replaced: asyncio.Event) -> None:
+            self.add.inputs[0].write(B)
+            self.add.run()
+            self.add.outputs[0].read()
+            await way(lambda: self.add.inputs[0].write(A))
+            written.set()
+            await replaced.wait()
+            self.add.run()
+
+        async def rival(written: asyncio.Event, replaced: asyncio.Event) -> None:
+            await written.wait()
+            self.add.inputs[0].write(INPUTS[0])
+            replaced.set()
+
+        for way in HELPERS:
+            events = asyncio.Event(), asyncio.Event()
+            first, _ = gather(owner(way, *events), rival(*events))
+            self.assertEqual(getattr(first, "errno", None), errno.EBUSY)
+
     def test_nor_in_any_order_of_such_steps(self) -> None:
         ways = [directly, *HELPERS]
 
+        class Prompt(ThreadPoolExecutor):
+            """Each job ends before the loop goes on, so that the seed alone decides the order."""
+
+            def submit(self, *arguments: Any) -> Any:
+                future = super().submit(*arguments)
+                future.exception()
+                return future
+
         async def sequence(choose: Any, index: int) -> list[bool]:
+            if not index:
+                asyncio.get_running_loop().set_default_executor(Prompt(1))
+
             async def step(way: Any, work: Callable[[], Any]) -> Any:
                 for _ in range(choose(range(3))):
                     await asyncio.sleep(0)

@@ -47,6 +47,8 @@ class _Claims:
     """What a caller expects the network to hold: its own work, or that done on its behalf."""
 
     writes: dict[int, _Write] = field(default_factory=dict)
+    #: A helper's writes over its own, which become its own if it waits for the helper.
+    offered: dict[int, _Write] = field(default_factory=dict)
     run: _Run | None = None
     #: The outputs that it has since written or bound, which no longer stand for a run.
     replaced: set[int] = field(default_factory=set)
@@ -121,7 +123,10 @@ class Turns:
             if (owner is caller or old is None or old.caller is not owner
                     or _handed_over(caller, owner, claims)):
                 claims.writes[index] = write
+                claims.offered.pop(index, None)
                 claims.replaced.clear()
+            else:
+                claims.offered[index] = write
 
     def viewed(self, index: int) -> None:
         """A view of an input is taken to be for writing."""
@@ -205,6 +210,9 @@ class Turns:
         return self._claims.get(life) or self._claims.setdefault(life, _Claims())
 
     def _take_over(self, owner: Caller, claims: _Claims) -> None:
+        for index, write in list(claims.offered.items()):
+            if _handed_over(write.caller, owner, claims):
+                claims.writes[index] = claims.offered.pop(index)
         for index, write in list(claims.writes.items()):
             held = self._inputs[index]
             if held is not write and _handed_over(held.caller, owner, claims):
