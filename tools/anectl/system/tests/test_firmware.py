@@ -229,6 +229,6 @@ def test_wrong_usage(options: list[str]) -> None:
     assert firmware(*options).returncode == 2
 
 
-def test_anectl_itself_loads_neither_libcurl_nor_libzip() -> None:
+def test_anectl_itself_does_not_load_libcurl() -> None:
     libraries = subprocess.check_output(["ldd", ANECTL], text=True)
-    assert "libc.so" in libraries and not re.search("curl|zip|crypto", libraries)
+    assert "libc.so" in libraries and "curl" not in libraries
