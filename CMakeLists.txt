@@ -16,6 +16,7 @@ include(Conventions)
 include(Fuzz)
 include(InstallLink)
 include(Libraries)
+include(Units)
 
 add_subdirectory(lib/base)
 add_subdirectory(lib/isa)

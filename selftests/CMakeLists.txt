@@ -42,6 +42,8 @@ endfunction()
 ane_add_selftest(interface
 	buffer_errors.cpp buffers.cpp chain_h13.cpp chain_h14.cpp core.cpp programs.cpp query.cpp
 	run.cpp submit.cpp)
+# The two families' tests have the same names for the same things.
+set_source_files_properties(interface/chain_h14.cpp PROPERTIES UNITY_GROUP h14)
 ane_add_selftest(jobs
 	events.cpp fences.cpp monitoring.cpp power.cpp preemption.cpp sharing.cpp spoilt.cpp
 	workloads.cpp)

@@ -265,9 +265,9 @@ Plan Planner::run(uint64_t leastMultiplyAdds)
 }
 
 /// Each place begins with its reason.
-enum Field : uint32_t {
+enum PlanField : uint32_t {
 	Reason = 1,
-	Group,
+	GroupIndex,
 	Folded,
 	MultiplyAdds
 };
@@ -289,7 +289,7 @@ std::string encodePlan(const Plan &plan)
 		writer.add_bool(Folded, place.folded);
 		writer.add_uint64(MultiplyAdds, place.multiplyAdds);
 		if (place.group)
-			writer.add_uint32(Group, *place.group);
+			writer.add_uint32(GroupIndex, *place.group);
 	}
 	return bytes;
 }

@@ -42,19 +42,6 @@ target_include_directories(ane_compiler PRIVATE .)
 add_subdirectory(front)
 add_subdirectory(forms/tests)
 
-# A stage builds three times faster as one unit. The tests' build, which the linters read and which
-# is edited, keeps the files apart.
-if(NOT ANE_TESTS)
-	get_target_property(sources ane_compiler SOURCES)
-	foreach(source IN LISTS sources)
-		if(source MATCHES "(forms|front/ops|front|link|place)[/_][a-z_]+\\.cpp$")
-			string(MAKE_C_IDENTIFIER ${CMAKE_MATCH_1} stage)
-			set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${stage})
-		endif()
-	endforeach()
-	set_target_properties(ane_compiler PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-endif()
-
 if(NOT ANE_FUZZ)
 	ane_add_test(place_test
 		SOURCES link/tests/link_test.cpp place/tests/arithmetic_test.cpp place/tests/moves_test.cpp

@@ -16,4 +16,7 @@ ane_add_library(isa USES base SOURCES
 	task.cpp
 )
 
+# The two encoders have the same names for the same things.
+set_source_files_properties(encoder_h14.cpp PROPERTIES UNITY_GROUP h14)
+
 add_subdirectory(tests)

@@ -32,6 +32,9 @@ target_link_libraries(ane_program PRIVATE nlohmann_json::nlohmann_json PkgConfig
 set_source_files_properties(conversion.cpp placement.cpp tensor.cpp values.cpp
 	PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
 set_source_files_properties(model_manifest.cpp PROPERTIES COMPILE_OPTIONS "-O1;-g1")
+# A program that is linked statically, and reads no model, needs no libzip.
+set_source_files_properties(archive.cpp model.cpp model_check.cpp model_file.cpp model_prefix.cpp
+	PROPERTIES UNITY_GROUP models)
 
 add_subdirectory(fuzz)
 add_subdirectory(tests)

@@ -11,7 +11,7 @@ namespace ane
 namespace
 {
 
-namespace header
+namespace anec
 {
 constexpr size_t imageSize = 0x00;
 constexpr size_t firstTaskSize = 0x08;
@@ -34,7 +34,7 @@ constexpr size_t layout(size_t tile, size_t item)
 {
 	return layouts + 8 * (6 * tile + item);
 }
-} // namespace header
+} // namespace anec
 
 constexpr unsigned anecTiles = tileCount(Generation::H13);
 constexpr uint64_t usualPayload = 0x1000;
@@ -47,17 +47,17 @@ void checkIsAnec(const Source &source, const View &head)
 {
 	if (!head.size())
 		fail(ENOEXEC, "the file is empty");
-	if (head.size() >= header::inputCount) {
-		const uint64_t image = head.u64(header::imageSize);
-		const uint64_t tasks = head.u64(header::tasksSize);
-		const uint64_t start = image - head.u64(header::constantsSize);
+	if (head.size() >= anec::inputCount) {
+		const uint64_t image = head.u64(anec::imageSize);
+		const uint64_t tasks = head.u64(anec::tasksSize);
+		const uint64_t start = image - head.u64(anec::constantsSize);
 
 		if (tasks && tasks <= image &&
 		    (start == roundUp(tasks, 16) || start == roundUp(tasks, lineSize)))
 			return;
 	}
 	refuseForeignFile(source);
-	if (head.size() < header::inputCount)
+	if (head.size() < anec::inputCount)
 		fail(ENOEXEC, "truncated, or not a .hwx or .anec program: it has only {} bytes",
 		     head.size());
 	fail(ENOEXEC, "not a .hwx or .anec program: it has no .hwx magic, and the sizes of an "
@@ -107,7 +107,7 @@ std::optional<Layout> readLayout(const View &head, unsigned tile)
 	std::array<uint64_t, 6> items{};
 
 	for (size_t i = 0; i < items.size(); i++) {
-		items.at(i) = head.u64(header::layout(tile, i));
+		items.at(i) = head.u64(anec::layout(tile, i));
 		if (items.at(i) > limits::tileSize)
 			fail(E2BIG,
 			     "claims a size or stride of {} in tile {}, above the limit of {}",
@@ -132,7 +132,7 @@ uint64_t countTensors(const View &head)
 	uint64_t count = 0;
 
 	for (unsigned tile = firstTensorTile; tile < anecTiles; tile++)
-		count += head.u32(header::units(tile)) && readLayout(head, tile);
+		count += head.u32(anec::units(tile)) && readLayout(head, tile);
 	return count;
 }
 
@@ -141,12 +141,12 @@ uint64_t countTensors(const View &head)
 unsigned guessTileShift(const View &head, const std::vector<Tile> &tiles)
 {
 	const auto small = [&](size_t tile) {
-		return uint64_t{ head.u32(header::units(tile)) } << wholeModelTileShift;
+		return uint64_t{ head.u32(anec::units(tile)) } << wholeModelTileShift;
 	};
 	const bool tensorsFit = std::ranges::all_of(
 		tiles, [&](const Tile &tile) { return tile.layout.size() <= small(tile.index); });
 
-	return tensorsFit && small(0) >= std::max(head.u64(header::imageSize), pageSize)
+	return tensorsFit && small(0) >= std::max(head.u64(anec::imageSize), pageSize)
 		       ? wholeModelTileShift
 		       : usualTileShift;
 }
@@ -320,7 +320,7 @@ void putLayout(Draft &head, unsigned number, const Layout &layout)
 
 	for (const uint64_t value : std::array<uint64_t, 6>{ shape.n, shape.c, shape.h, shape.w,
 							     layout.planeStride, layout.rowStride })
-		head.u64(header::layout(number, item++), value);
+		head.u64(anec::layout(number, item++), value);
 }
 
 } // namespace
@@ -329,21 +329,21 @@ void readAnec(ProgramData &data, const LoadOptions &options)
 {
 	const Source &source = *data.source;
 	const auto bytes =
-		source.read(0, std::min<uint64_t>(source.size(), header::end), "the header");
+		source.read(0, std::min<uint64_t>(source.size(), anec::end), "the header");
 	const View head(bytes, "the header");
 
 	checkIsAnec(source, head);
 	data.format = Format::Anec;
-	data.taskCount = head.u32(header::taskCount);
-	data.firstTaskSize = head.u32(header::firstTaskSize);
-	data.tasksSize = head.u64(header::tasksSize);
-	data.constantsSize = head.u64(header::constantsSize);
+	data.taskCount = head.u32(anec::taskCount);
+	data.firstTaskSize = head.u32(anec::firstTaskSize);
+	data.tasksSize = head.u64(anec::tasksSize);
+	data.constantsSize = head.u64(anec::constantsSize);
 	data.checkContents();
-	data.tasksOffset = findPayload(source, head.u64(header::imageSize));
+	data.tasksOffset = findPayload(source, head.u64(anec::imageSize));
 	data.generation = findGeneration(source, data);
 
 	const bool h13 = data.generation == Generation::H13;
-	const uint64_t constantsStart = head.u64(header::imageSize) - data.constantsSize;
+	const uint64_t constantsStart = head.u64(anec::imageSize) - data.constantsSize;
 	if (h13 && constantsStart != roundUp(data.tasksSize, 16))
 		fail(ENOEXEC, "damaged: its constants are not at the first multiple of 16 after "
 			      "its tasks");
@@ -352,12 +352,12 @@ void readAnec(ProgramData &data, const LoadOptions &options)
 	data.constants = { { 0, data.tasksOffset + constantsStart, data.constantsSize } };
 
 	// H14's converter writes 1 for the outputs, however many there are.
-	const uint64_t inputs = head.u32(header::inputCount);
+	const uint64_t inputs = head.u32(anec::inputCount);
 	const uint64_t outputs =
-		h13 ? head.u32(header::outputCount) : std::max(countTensors(head), inputs) - inputs;
+		h13 ? head.u32(anec::outputCount) : std::max(countTensors(head), inputs) - inputs;
 	uint64_t tensors = 0;
 	for (unsigned index = constantsTile + 1; index < anecTiles; index++) {
-		if (!head.u32(header::units(index)))
+		if (!head.u32(anec::units(index)))
 			continue;
 
 		const auto layout =
@@ -375,10 +375,10 @@ void readAnec(ProgramData &data, const LoadOptions &options)
 
 	data.tileShift = options.tileShift ? options.tileShift : guessTileShift(head, data.tiles);
 	for (Tile &tile : data.tiles)
-		tile.size = uint64_t{ head.u32(header::units(tile.index)) } << data.tileShift;
-	data.imageBufferSize = uint64_t{ head.u32(header::units(0)) } << data.tileShift;
+		tile.size = uint64_t{ head.u32(anec::units(tile.index)) } << data.tileShift;
+	data.imageBufferSize = uint64_t{ head.u32(anec::units(0)) } << data.tileShift;
 	data.checkContents();
-	if (*data.imageBufferSize < head.u64(header::imageSize))
+	if (*data.imageBufferSize < head.u64(anec::imageSize))
 		fail(ENOEXEC,
 		     "damaged, or its tile shift is not {}: tile 0 can't hold the tasks and "
 		     "constants",
@@ -420,16 +420,16 @@ void emitAnec(const Program &program, const Sink &sink)
 	const uint64_t imageSize = program.constantsOffset() + constantsSize;
 	Draft head(usualPayload);
 
-	head.u64(header::imageSize, imageSize);
-	head.u32(header::firstTaskSize, program.firstTaskSize());
-	head.u32(header::taskCount, program.taskCount());
-	head.u64(header::tasksSize, program.tasksSize());
-	head.u64(header::constantsSize, constantsSize);
-	head.u32(header::inputCount, program.inputs().size());
-	head.u32(header::outputCount, program.outputs().size());
-	head.u32(header::units(0), divideUp(imageSize, pageSize));
+	head.u64(anec::imageSize, imageSize);
+	head.u32(anec::firstTaskSize, program.firstTaskSize());
+	head.u32(anec::taskCount, program.taskCount());
+	head.u64(anec::tasksSize, program.tasksSize());
+	head.u64(anec::constantsSize, constantsSize);
+	head.u32(anec::inputCount, program.inputs().size());
+	head.u32(anec::outputCount, program.outputs().size());
+	head.u32(anec::units(0), divideUp(imageSize, pageSize));
 	for (const Tile &tile : program.tiles()) {
-		head.u32(header::units(numbers.at(tile.index)), divideUp(tile.size, pageSize));
+		head.u32(anec::units(numbers.at(tile.index)), divideUp(tile.size, pageSize));
 		if (tile.role != Role::Scratch)
 			putLayout(head, numbers.at(tile.index),
 				  statedLayout(program, tile, uses.at(tile.index)));

@@ -86,7 +86,7 @@ ane::CompileOptions optionsOf(Object *object, Callback progress)
 
 ane::LoadedTensor &portOf(Object *network, size_t index)
 {
-	return tensorOf(get<ane::LoadedModel>(*network), index);
+	return bridge::tensorOf(get<ane::LoadedModel>(*network), index);
 }
 
 } // namespace

@@ -166,7 +166,7 @@ private:
 	/// A hang must end soon, and any other job may take as long as a slow host needs.
 	RunOptions optionsFor(const Loaded &job) const
 	{
-		const Limits &limits = device_.limits();
+		const ane::Limits &limits = device_.limits();
 
 		tally_.jobs++;
 		return { job.workload.program.taskCount() == doomedTasks ? limits.minTimeout

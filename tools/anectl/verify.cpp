@@ -28,7 +28,8 @@ const ane::Dims &dimsOf(const ane::Model &model, const ane::Mismatch &found)
 
 Json report(const ane::Model &model, const ane::Mismatch &found)
 {
-	Json json = Json::object({ { "layer", toJson(model.layers()[found.layer], found.layer) } });
+	Json json = Json::object(
+		{ { "layer", anectl::toJson(model.layers()[found.layer], found.layer) } });
 
 	if (found.failure)
 		return json.set("failure", found.failure->what());

@@ -183,10 +183,10 @@ TEST(TransfersH13, RegistersOutliveATaskUntilAReset)
 	EXPECT_TRUE(ends(bench.execute(header), Status::Hang, "Win is 0"));
 }
 
-using Changes = std::vector<std::pair<Field, uint32_t>>;
+using Mistakes = std::vector<std::pair<Field, uint32_t>>;
 
 /// Each change by itself must stop a working task, with the field's name.
-void expectEachStops(Workbench &bench, const Task &task, Status status, const Changes &changes)
+void expectEachStops(Workbench &bench, const Task &task, Status status, const Mistakes &changes)
 {
 	bench.run(task);
 	for (const auto &[field, value] : changes)

@@ -16,9 +16,9 @@ using enum Generation;
 using Job = std::vector<Task>;
 using Changes = std::initializer_list<std::pair<Field, uint32_t>>;
 
-constexpr Shape shape{ 1, 4, 2, 40 };
-constexpr unsigned input = Workbench::firstTile;
-constexpr unsigned output = Workbench::outputTile;
+constexpr Shape usual{ 1, 4, 2, 40 };
+constexpr unsigned source = Workbench::firstTile;
+constexpr unsigned sink = Workbench::outputTile;
 
 Task with(Task task, Changes changes)
 {
@@ -48,14 +48,14 @@ protected:
 		return task.bind(Port::Source1, from).bind(Port::Destination, to);
 	}
 
-	Task copy(unsigned from = input, unsigned to = output, const Shape &size = shape) const
+	Task copy(unsigned from = source, unsigned to = sink, const Shape &size = usual) const
 	{
 		return between(builder::bypass(generation, size, 0), from, to);
 	}
 
-	Task planar(TaskKind kind, const Shape &size = shape) const
+	Task planar(TaskKind kind, const Shape &size = usual) const
 	{
-		return between(builder::planar(generation, size, kind), input, output);
+		return between(builder::planar(generation, size, kind), source, sink);
 	}
 
 	/// With zeros for weights, in streams of the given sizes.
@@ -71,7 +71,7 @@ protected:
 		}
 		task.set(ActiveNe, std::bit_width(engine - 1))
 			.bind(Port::Coefficients, constantsTile);
-		return between(task, input, output);
+		return between(task, source, sink);
 	}
 
 	Task waiting(Task task) const { return task.set(Src1Dependency, isH13() ? 7 : 1); }
@@ -133,7 +133,7 @@ protected:
 
 		for (unsigned engine = 0; engine < neuralEngines; engine++)
 			second.set(CoeffBase, 64 * engine, engine);
-		return { with(copy(input, scratchTile, { 1, 64, 1, 8 }),
+		return { with(copy(source, scratchTile, { 1, 64, 1, 8 }),
 			      { { DstWeave, 4 }, { L2ResultWeave, 4 } }),
 			 after(second.set(OcgSize, 2).bind(Port::Coefficients, scratchTile), 0) };
 	}
@@ -198,17 +198,17 @@ ON_BOTH_GENERATIONS(Rules);
 TEST_P(Rules, R1AReadOfWhatTheJobWroteWaitsOrFollowsOneThatDid)
 {
 	const Task writer = copy();
-	const Task reader = with(copy(output, 6), { { DstOffset, 0x1000 } });
+	const Task reader = with(copy(sink, 6), { { DstOffset, 0x1000 } });
 
 	expectRuns({ writer, waiting(reader), reader });
 	expectBreaks("R1", { writer, reader });
-	expectBreaks("R1", { waiting(copy(input, 6)), writer, reader });
+	expectBreaks("R1", { waiting(copy(source, 6)), writer, reader });
 }
 
 TEST_P(Rules, R1TellsInterleavedColumnsApart)
 {
 	const Task left = with(copy(), { { DstRow, 0x100 }, { DstPlane, 0x200 } });
-	const Task right = with(copy(output, 6),
+	const Task right = with(copy(sink, 6),
 				{ { Src1Row, 0x100 }, { Src1Plane, 0x200 }, { Src1Offset, 0x80 } });
 
 	expectEachBreaks("R1", { left, right }, { { Src1Offset, 0x40 }, { Src1Offset, 0xc0 } });
@@ -216,13 +216,13 @@ TEST_P(Rules, R1TellsInterleavedColumnsApart)
 
 TEST_P(Rules, R2NothingReadsATensorAfterItsLastRead)
 {
-	const Task writer = waiting(copy(input, scratchTile));
-	const Task reader = waiting(copy(scratchTile, output));
+	const Task writer = waiting(copy(source, scratchTile));
+	const Task reader = waiting(copy(scratchTile, sink));
 
 	expectRuns({ writer, reader, lastRead(reader), writer, reader });
 	expectBreaks("R2", { writer, lastRead(reader), reader });
 	if (!isH13())
-		expectBreaks("R2", { writer, reader, copy(scratchTile, output) });
+		expectBreaks("R2", { writer, reader, copy(scratchTile, sink) });
 }
 
 TEST_P(Rules, R3OnlyOneWorkUnitMayUseMoreThan64KiBOfCoefficients)
@@ -293,7 +293,7 @@ TEST_P(Rules, R10AddressesAndStridesAreWholeLines)
 	expectEachBreaks(
 		"R10", { planar(KindBinary) },
 		{ { Src1Row, 112 }, { Src2Plane, 0x110 }, { DstRow, 80 }, { DstOffset, 2 } });
-	expectEachBreaks("R10", { convolution(shape, 1, { 64 }) }, { { CoeffBase, 8 } });
+	expectEachBreaks("R10", { convolution(usual, 1, { 64 }) }, { { CoeffBase, 8 } });
 }
 
 TEST_P(Rules, R11AreasAreDisjointAndFitTheL2)
@@ -346,8 +346,8 @@ TEST_P(Rules, R14SomePlainValuesHangAnM1)
 TEST_P(Rules, T1ScratchCoversEveryTask)
 {
 	sizes[scratchTile] = 0x400;
-	expectRuns({ copy(input, scratchTile) });
-	expectBreaks("T1", chainOf({ with(copy(input, scratchTile), { { DstOffset, 0x40 } }) }),
+	expectRuns({ copy(source, scratchTile) });
+	expectBreaks("T1", chainOf({ with(copy(source, scratchTile), { { DstOffset, 0x40 } }) }),
 		     "reaches past its buffer");
 }
 
@@ -367,7 +367,7 @@ TEST_P(Rules, T3EachTaskLeadsToTheNext)
 
 TEST_P(Rules, T4EveryPortNamesABuffer)
 {
-	expectBreaks("T4", chainOf({ copy(2, output) }), "reaches past its buffer");
+	expectBreaks("T4", chainOf({ copy(2, sink) }), "reaches past its buffer");
 }
 
 /// No words show this one, and Apple's own attention breaks it. The arithmetic does.
@@ -378,7 +378,7 @@ TEST_P(Rules, T5SmallProductsAreLostUnlessScaled)
 		const std::vector<Half> weights(keys.c, Half::from(gain / keys.c));
 
 		std::ranges::copy(as_bytes(std::span(weights)), bench.tile(constantsTile).begin());
-		bench.put(input, keys, Values(keys.c, 0x1p-6));
+		bench.put(source, keys, Values(keys.c, 0x1p-6));
 		expectRuns({ with(convolution(keys, 1, { 0x1000 }),
 				  { { PostScale, bitsOf(1 / gain) } }) });
 		return bench.output({})[0];
@@ -429,9 +429,9 @@ TEST_P(Rules, A4ASourceInTheL2FollowsOrAwaitsItsWriter)
 
 TEST_P(Rules, A5AWriteAwaitsRecentReadersOfItsBytes)
 {
-	const Task reader = waiting(copy(scratchTile, output));
-	const Task writer = copy(input, scratchTile);
-	Job distant(20, copy(input, 6));
+	const Task reader = waiting(copy(scratchTile, sink));
+	const Task writer = copy(source, scratchTile);
+	Job distant(20, copy(source, 6));
 
 	expectRuns({ reader, waiting(writer) });
 	expectBreaks("A5", { reader, writer });
@@ -449,15 +449,15 @@ TEST_P(Rules, A5AWriteAwaitsRecentReadersOfItsBytes)
 TEST_P(Rules, AnInfinityFromFiniteValuesIsTheJobsOverflow)
 {
 	const Task doubling = with(planar(KindUnary, row(2)), { { Scale, bitsOf(2) } });
-	const Job job{ copy(input, 6, row(2)), doubling, doubling };
+	const Job job{ copy(source, 6, row(2)), doubling, doubling };
 
-	bench.put(input, row(2), { 1, 40000 });
+	bench.put(source, row(2), { 1, 40000 });
 	expectRuns(job);
 	ASSERT_TRUE(bench.engine.overflow());
 	EXPECT_EQ(bench.engine.overflow()->task, 1U);
 	EXPECT_EQ(bench.engine.overflow()->kind, Overflow::Kind::Result);
 
-	bench.put(input, row(2), { 1, INFINITY });
+	bench.put(source, row(2), { 1, INFINITY });
 	expectRuns(job);
 	EXPECT_FALSE(bench.engine.overflow());
 }

@@ -28,7 +28,7 @@ def _flags() -> dict[Path, list[str]]:
     title = "configuring for clang-tidy"
     with locked(BUILD / "lint/cmake.lock", title), Step(title, LOGS / "lint-cmake.log") as step:
         step.run("cmake", "-S", TOP, "-B", CONFIGURED, "-G", "Ninja", "-DANE_TESTS=ON",
-                 "-DANE_MODEL=ON", "-DANE_SELFTESTS=ON")
+                 "-DANE_MODEL=ON", "-DANE_SELFTESTS=ON", "-DCMAKE_UNITY_BUILD=OFF")
         entries = json.loads((CONFIGURED / "compile_commands.json").read_text())
     flags = dict(OWN_FLAGS)
     for entry in entries:

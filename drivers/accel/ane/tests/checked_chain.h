@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+constexpr ane::Generation h14 = ane::Generation::H14;
+
 /// What a client gives the driver.
 struct RawChain {
 	RawChain() = default;

@@ -15,7 +15,6 @@ using enum Field;
 namespace
 {
 
-constexpr Generation h14 = Generation::H14;
 /// The route words of a source and of a result, without their two low bits.
 constexpr uint32_t sourceInL2 = 0x100 >> 2;
 constexpr uint32_t resultInL2 = 0x140 >> 2;

@@ -19,7 +19,6 @@ using namespace ane;
 using enum Field;
 using Words = std::vector<uint32_t>;
 
-constexpr Generation h14 = Generation::H14;
 constexpr double noLimit = std::numeric_limits<double>::infinity();
 
 /// The standard fixes what the generator gives, so every machine makes the same tasks.

@@ -11,7 +11,6 @@ using enum Field;
 namespace
 {
 
-constexpr Generation h14 = Generation::H14;
 /// Tiles lie this far apart, so that no stride takes an access from one into another.
 constexpr unsigned tileShift = 56;
 constexpr uint64_t sparePage = 0x4000;

@@ -18,7 +18,6 @@ using namespace ane;
 using enum Field;
 using Bytes = std::vector<std::byte>;
 
-constexpr Generation h14 = Generation::H14;
 constexpr uint32_t l2Size = 2 << 20;
 
 class Wiping : public testing::Test

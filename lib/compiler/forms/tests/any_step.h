@@ -75,7 +75,7 @@ struct AnyFinish {
 			activation = { Activation::Relu, 0, INFINITY };
 	}
 
-	operator Finish() const { return finishFor(activation, scale); }
+	operator compiler::Finish() const { return finishFor(activation, scale); }
 
 	double operator()(double value) const
 	{
