@@ -2,7 +2,8 @@
 cmake_minimum_required(VERSION 3.25)
 
 file(STRINGS VERSION version LIMIT_COUNT 1)
-project(ane VERSION ${version} LANGUAGES C CXX)
+string(REGEX MATCH "^[0-9.]+" release "${version}")
+project(ane VERSION ${release} LANGUAGES C CXX)
 
 option(ANE_TESTS "Build the host unit tests" OFF)
 option(ANE_FUZZ "Build only the fuzzers, with clang and its sanitizers" OFF)

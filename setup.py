@@ -12,6 +12,10 @@ from pathlib import Path
 from setuptools import Extension, setup  # type: ignore[import]
 from setuptools.command.bdist_wheel import bdist_wheel  # type: ignore[import]
 from setuptools.command.build_ext import build_ext  # type: ignore[import]
+from setuptools.command.sdist import sdist  # type: ignore[import]
+
+TOP = Path(__file__).parent
+VERSION = subprocess.check_output(["sh", TOP / "packaging/version.sh"], text=True).strip()
 
 NEEDS = """
 ane could not be built. It needs CMake, a C++20 compiler and some libraries:
@@ -32,7 +36,7 @@ def cmake(*arguments: str | Path) -> None:
 
 def build(folder: Path) -> Path:
     jobs = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or str(len(os.sched_getaffinity(0)))
-    cmake("-S", Path(__file__).parent, "-B", folder, "-DCMAKE_INSTALL_LIBDIR=lib")
+    cmake("-S", TOP, "-B", folder, "-DCMAKE_INSTALL_LIBDIR=lib")
     cmake("--build", folder, "--target", "ane_wheel", "-j", jobs)
     return folder
 
@@ -66,6 +70,14 @@ class Wheel(bdist_wheel):  # type: ignore[misc]
         return "py3", "none", super().get_tag()[2]
 
 
-setup(ext_modules=[Extension(name, sources=[]) for name in (
+class Sources(sdist):  # type: ignore[misc]
+    def make_release_tree(self, folder: str, files: list[str]) -> None:
+        """With no history, VERSION must name the commit."""
+        super().make_release_tree(folder, [file for file in files if file != "VERSION"])
+        Path(folder, "VERSION").write_text(f"{VERSION}\n")
+
+
+setup(version=VERSION,
+      ext_modules=[Extension(name, sources=[]) for name in (
           "ane.libane_python", "onnxruntime_ep_ane.libonnxruntime_ep_ane")],
-      cmdclass={"build_ext": Build, "bdist_wheel": Wheel})
+      cmdclass={"build_ext": Build, "bdist_wheel": Wheel, "sdist": Sources})

@@ -10,7 +10,7 @@
 %global __provides_exclude ^lib(ane-whisper|onnxruntime_ep_ane)\\.so
 
 Name:           ane
-Version:        1.0.0
+Version:        1.2.0
 Release:        1%{?dist}
 Summary:        Driver and tools for the Apple Neural Engine of M1 and M2 Macs
 License:        GPL-2.0-only OR MIT
@@ -128,7 +128,8 @@ cmake --install build --component selftests --prefix "$PWD/staged"
 python3 packaging/kselftest/layout.py staged/drivers/accel/ane %{buildroot}%{kselftests}
 
 mkdir -p %{buildroot}%{dkms_source}
-cp -a --parents Kbuild VERSION dkms.conf drivers dts include/uapi %{buildroot}%{dkms_source}
+cp -a --parents Kbuild VERSION dkms.conf drivers dts include/uapi packaging/version.sh \
+	%{buildroot}%{dkms_source}
 
 mkdir -p %{buildroot}/var/lib/ane %{buildroot}%{_prefix}/lib/firmware/apple/ane
 

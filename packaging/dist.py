@@ -1,20 +1,26 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
-"""Write the source archive into a folder, and print its path. Needs only git and dtc."""
+"""Write the source archive into a folder, and print its path. Needs only git and dtc.
+
+The archive has no history, so its files hold the whole version, with the commit.
+"""
 
 import argparse
 import gzip
 import io
 import os
+import re
 import subprocess
 import tarfile
 import tempfile
 from pathlib import Path
 
 TOP = Path(__file__).resolve().parents[1]
-VERSION = (TOP / "VERSION").read_text().strip()
+VERSION = subprocess.check_output(["sh", TOP / "packaging/version.sh"], text=True).strip()
 NAME = f"ane-{VERSION}"
 # So that DKMS can build the overlay module without dtc.
 SHIPPED = "dts/overlays.bin_shipped"
+# What comes before the version, in each file that states it.
+STAMPS = {"VERSION": "", "dkms.conf": 'PACKAGE_VERSION="', "packaging/ane.spec": "Version: +"}
 
 
 def _git(*arguments: str) -> str:
@@ -34,6 +40,15 @@ def _sources(scratch: Path) -> tuple[list[str], int]:
     return [name for name in names.split("\0") if (TOP / name).is_file()], time
 
 
+def _content(name: str, file: Path) -> bytes:
+    if name not in STAMPS:
+        return file.read_bytes()
+    text, count = re.subn(rf"(?m)^({STAMPS[name]})\d[\w.+]*", rf"\g<1>{VERSION}", file.read_text())
+    if count != 1:
+        raise SystemExit(f"{name} must state the version once")
+    return text.encode()
+
+
 def write(folder: Path) -> Path:
     """The same sources always give the same bytes."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -47,9 +62,10 @@ def write(folder: Path) -> Path:
         with tarfile.open(fileobj=content, mode="w") as archive:
             for name, file in sorted(files.items()):
                 entry = tarfile.TarInfo(f"{NAME}/{name}")
-                entry.size, entry.mtime = file.stat().st_size, time
+                data = _content(name, file)
+                entry.size, entry.mtime = len(data), time
                 entry.mode = 0o755 if file.stat().st_mode & 0o100 else 0o644
-                archive.addfile(entry, io.BytesIO(file.read_bytes()))
+                archive.addfile(entry, io.BytesIO(data))
 
     path = folder / f"{NAME}.tar.gz"
     partial = path.with_suffix(f".{os.getpid()}")

@@ -16,9 +16,7 @@ add_library(ane_ep_objects OBJECT
 	values.cpp
 	writer.cpp
 )
-set_source_files_properties(factory.cpp PROPERTIES
-	COMPILE_DEFINITIONS ANE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(ane_ep_objects PUBLIC ane_compiler ane_runtime fmt::fmt)
+target_link_libraries(ane_ep_objects PUBLIC ane_compiler ane_runtime ane_version fmt::fmt)
 # The heavy work is the libraries'.
 target_compile_options(ane_ep_objects PRIVATE -O1)
 

@@ -2,6 +2,8 @@
 // What the library exports: ONNX Runtime's two entry points, and the totals.
 #include "provider.h"
 
+#include <ane/version.h>
+
 namespace ane::ort
 {
 
@@ -30,7 +32,7 @@ Factory::Factory(const OrtLogger *logger) : OrtEpFactory{}, logger_(logger)
 	GetName = [](const OrtEpFactory *) -> const char * { return providerName; };
 	GetVendor = [](const OrtEpFactory *) -> const char * { return "ane"; };
 	GetVendorId = [](const OrtEpFactory *) { return vendorId; };
-	GetVersion = [](const OrtEpFactory *) -> const char * { return ANE_VERSION; };
+	GetVersion = [](const OrtEpFactory *) -> const char * { return ane::version(); };
 	GetSupportedDevices = [](OrtEpFactory *self, const OrtHardwareDevice *const *, size_t,
 				 OrtEpDevice **devices, size_t room, size_t *count) {
 		*count = 0;

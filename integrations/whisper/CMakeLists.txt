@@ -11,9 +11,8 @@ target_link_libraries(ane_whisper PRIVATE ane_whisper_objects)
 set_target_properties(ane_whisper PROPERTIES OUTPUT_NAME ane-whisper)
 
 add_executable(ane-whisper launcher.cpp)
-target_compile_definitions(ane-whisper PRIVATE ANE_VERSION="${PROJECT_VERSION}"
-	ANE_WHISPER_HOOK="$<TARGET_FILE_NAME:ane_whisper>")
-target_link_libraries(ane-whisper PRIVATE ane_base fmt::fmt ${CMAKE_DL_LIBS})
+target_compile_definitions(ane-whisper PRIVATE ANE_WHISPER_HOOK="$<TARGET_FILE_NAME:ane_whisper>")
+target_link_libraries(ane-whisper PRIVATE ane_base ane_version fmt::fmt ${CMAKE_DL_LIBS})
 add_dependencies(ane-whisper ane_whisper)
 
 # The launcher finds the hook through its own run path.

@@ -3,6 +3,7 @@
 #include <ane/error.h>
 #include <ane/text.h>
 #include <ane/unique_fd.h>
+#include <ane/version.h>
 
 #include <fmt/format.h>
 
@@ -196,7 +197,7 @@ try {
 		return 0;
 	}
 	if (first == "--version") {
-		fmt::print("ane-whisper {}\n", ANE_VERSION);
+		fmt::print("ane-whisper {}\n", ane::version());
 		return 0;
 	}
 	if (first == "--" ? argc < 3 : first.starts_with('-')) {

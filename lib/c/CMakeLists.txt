@@ -11,6 +11,7 @@ set(objects
 	$<TARGET_OBJECTS:ane_program>
 	$<TARGET_OBJECTS:ane_isa>
 	$<TARGET_OBJECTS:ane_base>
+	$<TARGET_OBJECTS:ane_version>
 )
 
 # Only a shared library has versions of symbols.

@@ -31,9 +31,9 @@ install(EXPORT aneTargets NAMESPACE ane:: DESTINATION ${package_dir})
 install(FILES aneConfig.cmake ${CMAKE_CURRENT_BINARY_DIR}/aneConfigVersion.cmake
 	DESTINATION ${package_dir})
 
-# The file holds the prefix, which is only final when the installation runs.
+# The file holds the prefix and the version, which are only final when the installation runs.
 function(install_pkg_config name language flags libraries)
-	set(version ${PROJECT_VERSION})
+	set(version @version@)
 	set(prefix_variable "\${prefix}")
 	set(CMAKE_INSTALL_PREFIX @prefix@)
 	cmake_path(APPEND prefix_variable ${CMAKE_INSTALL_LIBDIR} OUTPUT_VARIABLE libdir)
@@ -42,6 +42,7 @@ function(install_pkg_config name language flags libraries)
 	configure_file(libane.pc.in ${file}.in @ONLY)
 	install(CODE "
 		string(REPLACE \" \" \"\\\\ \" prefix \"\${CMAKE_INSTALL_PREFIX}\")
+		file(STRINGS [[${PROJECT_BINARY_DIR}/lib/base/version.txt]] version)
 		configure_file([[${file}.in]] [[${file}]] @ONLY)")
 	install(FILES ${file} DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endfunction()

@@ -2,8 +2,7 @@
 
 # It holds its own copy of the runtime and the compiler, so that a wheel needs no libane.
 add_library(ane_python SHARED bridge.cpp bridge_model.cpp pyane.cpp)
-target_compile_definitions(ane_python PRIVATE ANE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(ane_python PRIVATE ane_c ane_compiler ane_reference)
+target_link_libraries(ane_python PRIVATE ane_c ane_compiler ane_reference ane_version)
 target_link_options(ane_python PRIVATE
 	LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,-z,defs,-z,nodelete)
 

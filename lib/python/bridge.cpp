@@ -3,6 +3,7 @@
 #include "bridge.h"
 
 #include <ane/reference.h>
+#include <ane/version.h>
 
 using namespace bridge;
 
@@ -65,7 +66,7 @@ extern "C" {
 
 const char *anepy_version()
 {
-	return ANE_VERSION;
+	return ane::version();
 }
 
 const char *anepy_message()

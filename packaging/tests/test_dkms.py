@@ -7,11 +7,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from anerig import kernel, packaging
+from anerig import checkout, kernel, packaging
 from anerig.paths import CROSS_COMPILE, RIG, TOP
 from anerig.steps import JOBS
 
-VERSION = (TOP / "VERSION").read_text().strip()
+VERSION = checkout.version()
 MODULE = f"ane/{VERSION}"
 RELEASE = "7.3.4-401.asahi.fc44.aarch64+16k"
 SKIPPED = 77

@@ -14,7 +14,7 @@ from anerig import checkout, packaging, venvs
 from anerig.paths import TOP
 from anerig.socs import SOCS
 
-VERSION = (TOP / "VERSION").read_text().strip()
+VERSION = checkout.version()
 Packages = dict[str, Path]
 
 
@@ -106,8 +106,9 @@ def test_the_selftests_skip_on_a_machine_with_no_engine(packages: Packages, tmp_
 
 def test_the_dkms_package_has_all_that_the_modules_need(packages: Packages, tmp_path: Path) -> None:
     source = unpack([packages["ane-dkms"]], tmp_path) / f"src/ane-{VERSION}"
-    for name in (*checkout.sources(TOP, checkout.MODULE_SOURCES), "dkms.conf"):
+    for name in checkout.sources(TOP, set(checkout.MODULE_SOURCES) - {"VERSION"}):
         assert (source / name).read_bytes() == (TOP / name).read_bytes()
+    assert f'PACKAGE_VERSION="{VERSION}"' in (source / "dkms.conf").read_text()
     assert (source / "dts/overlays.bin_shipped").stat().st_size > 0
 
 

@@ -11,15 +11,19 @@ from pathlib import Path
 from . import debian
 from .kernel import MAKE, Kernel, require_plain
 from .paths import BUILD, CROSS_COMPILE, LOGS, RIG, TOP
-from .steps import JOBS, Step, cached, digest, locked, update
+from .steps import JOBS, Step, cached, capture, digest, locked, update
 
 CROSS = BUILD / "arm64"
 MODEL = BUILD / "lib/libane_model.so"
 FIRMWARE = BUILD / "share/ane/firmware"
 
-MODULE_SOURCES = ("Kbuild", "VERSION", "drivers", "dts", "include/uapi")
+MODULE_SOURCES = ("Kbuild", "VERSION", "drivers", "dts", "include/uapi", "packaging/version.sh")
 KBUILD_PRODUCT = re.compile(
     r"\..*|.*\.(o|ko|mod|mod\.c|dtbo|dtbo\.S|bin|gcno|pyc)|modules\.order|Module\.symvers")
+
+
+def version() -> str:
+    return capture(TOP / "packaging/version.sh").decode().strip()
 
 
 def _cmake(step: Step, folder: Path, settings: Mapping[str, str], targets: Sequence[str]) -> None:
@@ -114,7 +118,7 @@ def driver(kernel: Kernel, gcov: bool = False) -> Path:
         step.run(*MAKE, "-C", kernel.build, f"M={folder}", *(["ANE_GCOV=1"] if gcov else []),
                  "modules")
 
-    return cached(folder, _key(kernel, files), "building the driver", build)
+    return cached(folder, f"{_key(kernel, files)} {version()}", "building the driver", build)
 
 
 def rig_modules(kernel: Kernel) -> Path:

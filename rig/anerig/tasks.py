@@ -104,7 +104,7 @@ TASKS: dict[str, tuple[str, Callable[[], int]]] = {
     "install": ("tools", lambda: install(_prefix(), given["DESTDIR"])),
     "uninstall": ("", lambda: uninstall(_prefix(), given["DESTDIR"])),
     "kselftest-install": ("rig", _kselftest_install),
-    "dist": ("tools", lambda: _made(packaging.archive(BUILD / "dist"))),
+    "dist": ("tools", lambda: _made(packaging.archive(steps.fresh(BUILD / "dist")))),
     "rpm": ("check", lambda: _made(*packaging.rpms(BUILD / "rpm"))),
     "demo": ("rig", _demo),
     "check": ("check", lambda: _test("check")),

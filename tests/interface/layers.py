@@ -30,7 +30,7 @@ MAY_USE = {
 
 # The folder of each public header in include/ane.
 PUBLIC = {header: layer for layer, headers in {
-    "lib/base": "error export file generation half shape text unique_fd",
+    "lib/base": "error export file generation half shape text unique_fd version",
     "lib/isa": "fields isa",
     "lib/program": "dense inspect model npy program task tensor",
     "lib/compiler": "cache compiler graph",

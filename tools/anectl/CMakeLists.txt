@@ -9,7 +9,7 @@ add_library(anectl_frame STATIC
 	smoke.cpp
 )
 target_include_directories(anectl_frame PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(anectl_frame PUBLIC ane_reference ane_runtime fmt::fmt
+target_link_libraries(anectl_frame PUBLIC ane_reference ane_runtime ane_version fmt::fmt
 	PRIVATE nlohmann_json::nlohmann_json)
 
 add_executable(anectl
@@ -29,7 +29,6 @@ add_executable(anectl
 	tensor_files.cpp
 	verify.cpp
 )
-set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS ANE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(anectl PRIVATE anectl_frame ane_compiler)
 
 # The heavy work is the libraries'. Reports and options do not repay the optimiser's time.

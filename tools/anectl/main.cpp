@@ -3,6 +3,7 @@
 #include "command.h"
 
 #include <ane/text.h>
+#include <ane/version.h>
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
@@ -102,7 +103,7 @@ class CommandLine
 public:
 	explicit CommandLine(Lists lists)
 	{
-		app_.set_version_flag("--version", std::string("anectl " ANE_VERSION));
+		app_.set_version_flag("--version", std::string("anectl ") + ane::version());
 		app_.require_subcommand(0, 1);
 		app_.footer("'anectl COMMAND --help' explains a command, and 'man anectl' all of "
 			    "them.");

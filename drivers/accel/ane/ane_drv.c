@@ -89,7 +89,10 @@ static const struct drm_driver ane_drm_driver = {
 	.fops = &ane_fops,
 	.name = ANE_DRIVER_NAME,
 	.desc = ANE_DESCRIPTION,
-	/* Existing libraries read other major versions as other interfaces. */
+	/*
+	 * The interface's version, with which the release's begins. Existing
+	 * libraries read other major versions as other interfaces.
+	 */
 	.major = 1,
 	.minor = 2,
 };
@@ -347,9 +350,6 @@ static void __exit ane_exit(void)
 module_exit(ane_exit);
 
 MODULE_DESCRIPTION(ANE_DESCRIPTION);
-#ifdef ANE_VERSION
-MODULE_VERSION(ANE_VERSION);
-#endif
 MODULE_SOFTDEP("pre: apple-dart");
 MODULE_IMPORT_NS("DMA_BUF");
 MODULE_LICENSE("Dual MIT/GPL");

@@ -33,7 +33,7 @@ def driver_layers(files: Files) -> Iterator[str]:
         name: capture(f"{CROSS_COMPILE}nm", "-P", "-g", built / name).decode() for name in order})
 
     for source in sorted((TOP / DRIVER).glob("*.c")):
-        if source.stem != "ane_drv" and not source.with_suffix(".h").exists():
+        if source.stem not in ("ane_drv", "ane_version") and not source.with_suffix(".h").exists():
             yield f"{source.name} has no header of its own"
     for file in files.kernel:
         if re.search(r"\?\s*:", re.sub(r"/\*.*?\*/", "", (TOP / file).read_text(), flags=re.S)):

@@ -25,7 +25,7 @@ set_source_files_properties(${module}/ane_overlays.S PROPERTIES
 
 # anectl finds its helper from where it is itself, in the build tree or wherever it is installed.
 file(RELATIVE_PATH helper_folder ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBEXECDIR}/ane)
-add_compile_definitions(ANE_VERSION="${PROJECT_VERSION}" ANE_UNZIP="${helper_folder}/anectl-unzip")
+add_compile_definitions(ANE_UNZIP="${helper_folder}/anectl-unzip")
 # None of this is on a hot path.
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O1>)
 
@@ -47,7 +47,7 @@ target_link_libraries(anectl_system PRIVATE anectl_frame ${FDT_LIBRARY})
 target_link_libraries(anectl PRIVATE anectl_system)
 
 add_executable(anectl-unzip remote.cpp unzip.cpp)
-target_link_libraries(anectl-unzip PRIVATE ane_base fmt::fmt PkgConfig::unzip)
+target_link_libraries(anectl-unzip PRIVATE ane_base ane_version fmt::fmt PkgConfig::unzip)
 set_target_properties(anectl-unzip PROPERTIES
 	RUNTIME_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${helper_folder})
 add_dependencies(anectl anectl-unzip)

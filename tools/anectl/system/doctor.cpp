@@ -9,6 +9,7 @@
 
 #include <ane/error.h>
 #include <ane/text.h>
+#include <ane/version.h>
 
 #include <fmt/format.h>
 
@@ -115,11 +116,11 @@ public:
 			return { Status::Problem, "does not have the driver's source",
 				 "sudo dnf install ane-dkms" };
 
-		const std::string log = tree + "/" ANE_VERSION "/build/make.log";
+		const std::string log = tree + "/" + ane::version() + "/build/make.log";
 		return { Status::Problem,
 			 exists(log) ? "failed to build the modules; see " + log
 				     : "has not built the modules for " + release_,
-			 "sudo dkms install ane/" ANE_VERSION };
+			 std::string("sudo dkms install ane/") + ane::version() };
 	}
 
 	Finding bootGuard()
@@ -264,7 +265,7 @@ public:
 			parameters.set(name, readLine("/sys/module/ane/parameters/" + name));
 		const std::string chosen = std::string(DeviceTree::liveFolder) + "/chosen/asahi,";
 		return Json::object({
-			{ "anectl", ANE_VERSION },
+			{ "anectl", ane::version() },
 			{ "driver", readLine("/sys/module/ane/version") },
 			{ "parameters", parameters },
 			{ "kernel", release_ },

@@ -2,6 +2,7 @@
 #include "remote.h"
 
 #include <ane/error.h>
+#include <ane/version.h>
 
 #include <fmt/format.h>
 
@@ -50,7 +51,8 @@ RemoteFile::RemoteFile(const std::string &url) : curl_(curl_easy_init(), curl_ea
 	curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, patienceSeconds);
 	curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 100L);
 	curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, patienceSeconds);
-	curl_easy_setopt(curl, CURLOPT_USERAGENT, "anectl/" ANE_VERSION);
+	curl_easy_setopt(curl, CURLOPT_USERAGENT,
+			 (std::string("anectl/") + ane::version()).c_str());
 	curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, onHeader);
 	curl_easy_setopt(curl, CURLOPT_HEADERDATA, this);
 	curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, onBody);

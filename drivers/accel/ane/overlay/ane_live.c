@@ -222,4 +222,3 @@ module_exit(ane_overlay_exit);
 MODULE_SOFTDEP("pre: apple-dart");
 MODULE_DESCRIPTION("Device-tree nodes for the Apple Neural Engine");
 MODULE_LICENSE("Dual MIT/GPL");
-MODULE_VERSION(ANE_VERSION);
