@@ -15,6 +15,7 @@ add_library(ane_model SHARED
 	library.cpp
 	machine.cpp
 	mapping.cpp
+	planted.cpp
 	power.cpp
 	settings.cpp
 	trace.cpp

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "chip.h"
 
+#include "planted.h"
+
 #include <algorithm>
 
 #include <fmt/format.h>
@@ -100,7 +102,9 @@ uint64_t Chip::access(uint64_t address, unsigned size, std::optional<uint64_t> w
 		machine_.counter(written ? ANE_COUNTER_MMIO_WRITES : ANE_COUNTER_MMIO_READS)++;
 
 	machine_.trace().begin(access);
-	const uint64_t value = written.value_or(dispatch(block, access));
+	planted::beforeAccess(machine_, access);
+	const uint64_t value =
+		written.value_or(dispatch(block, access) ^ planted::flippedBits(machine_, access));
 	machine_.trace().end(value);
 	return value;
 }

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "job.h"
 
+#include "planted.h"
+
 #include <algorithm>
 #include <utility>
 
@@ -103,6 +105,8 @@ bool Job::execute(datapath::Engine &engine, std::span<const uint32_t> words,
 {
 	if (task_ == 0)
 		engine.startJob();
+	if (!planted::survivesTask(machine_, *this, engine.generation(), words))
+		return false;
 
 	const datapath::Outcome outcome = engine.execute(words, bases, dma_);
 

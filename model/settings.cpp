@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "settings.h"
 
+#include "planted.h"
+
 #include <ane/error.h>
 #include <ane/text.h>
 
@@ -35,18 +37,6 @@ struct Option {
 	Codec codec;
 	Use use = Use::Anytime;
 };
-
-std::optional<uint32_t> toNumber(std::string_view text, uint32_t low, uint32_t high)
-{
-	const bool hex = text.starts_with("0x");
-	const char *end = text.data() + text.size();
-	uint32_t value = 0;
-	const auto result = std::from_chars(text.data() + (hex ? 2 : 0), end, value, hex ? 16 : 10);
-
-	if (result.ec != std::errc() || result.ptr != end || value < low || value > high)
-		return std::nullopt;
-	return value;
-}
 
 std::string describeRange(uint32_t low, uint32_t high)
 {
@@ -95,12 +85,13 @@ Codec choice(T Settings::*field, const char *names = "0 1")
 		 } };
 }
 
-Codec text(std::string Settings::*field, const char *expected)
+Codec text(std::string Settings::*field, const char *expected,
+	   bool (*valid)(std::string_view) = nullptr)
 {
 	return { expected,
 		 [=](Settings &settings, std::string_view value) {
 			 settings.*field = value;
-			 return !value.empty();
+			 return !value.empty() && (!valid || valid(value));
 		 },
 		 [=](const Settings &settings) { return settings.*field; } };
 }
@@ -163,6 +154,12 @@ const std::vector<Option> &options()
 		{ "firmware_fault_at", choice(&S::firmwareFaultAt, commands), Use::Injection },
 		{ "late_reply_us", number(&S::lateReplyUs, 0, hourUs), Use::Injection },
 		{ "late_reply_at", choice(&S::lateReplyAt, commands), Use::Injection },
+		{ "plant_reset", text(&S::plantReset, planted::tasksSyntax, planted::namesTasks) },
+		{ "plant_hang", text(&S::plantHang, planted::tasksSyntax, planted::namesTasks) },
+		{ "plant_wrong", text(&S::plantWrong, planted::tasksSyntax, planted::namesTasks) },
+		{ "plant_reset_at",
+		  text(&S::plantResetAt, planted::registerSyntax, planted::namesRegister) },
+		{ "plant_read", text(&S::plantRead, planted::bitsSyntax, planted::namesBits) },
 	};
 	return all;
 }
@@ -252,6 +249,18 @@ Settings Settings::changed(const Soc &soc, std::string_view text, const Settings
 std::string Settings::get(std::string_view key) const
 {
 	return findOption(key).codec.format(*this);
+}
+
+std::optional<uint32_t> toNumber(std::string_view text, uint32_t low, uint32_t high)
+{
+	const bool hex = text.starts_with("0x");
+	const char *end = text.data() + text.size();
+	uint32_t value = 0;
+	const auto result = std::from_chars(text.data() + (hex ? 2 : 0), end, value, hex ? 16 : 10);
+
+	if (result.ec != std::errc() || result.ptr != end || value < low || value > high)
+		return std::nullopt;
+	return value;
 }
 
 std::vector<std::string_view> split(std::string_view text, char separator)

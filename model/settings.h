@@ -94,12 +94,21 @@ struct Settings {
 	uint32_t lateReplyUs = 0;
 	CommandKind lateReplyAt = CommandKind::Any;
 
+	std::string plantReset = "none";
+	std::string plantHang = "none";
+	std::string plantWrong = "none";
+	std::string plantResetAt = "none";
+	std::string plantRead = "none";
+
 	/// Reads "KEY=VALUE;KEY=VALUE". These three throw EINVAL, naming what is wrong.
 	static Settings parse(const Soc &soc, std::string_view text);
 	/// The same while the machine runs. "defaults=1" goes back to @p initial, less injections.
 	Settings changed(const Soc &soc, std::string_view text, const Settings &initial) const;
 	std::string get(std::string_view key) const;
 };
+
+/// Decimal, or hex after 0x.
+std::optional<uint32_t> toNumber(std::string_view text, uint32_t low, uint32_t high);
 
 /// The pieces of @p text that are not empty.
 std::vector<std::string_view> split(std::string_view text, char separator);

@@ -10,6 +10,7 @@ ane_add_test(model_test
 		m2_hazards_test.cpp
 		m2_host.cpp
 		m2_jobs_test.cpp
+		planted_test.cpp
 	LIBRARIES ane_model ane_reference
 )
 add_dependencies(model_test ane_test_firmware)
