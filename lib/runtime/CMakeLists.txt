@@ -8,6 +8,7 @@ ane_add_library(runtime USES program datapath SOURCES
 	device.cpp
 	diagnosis.cpp
 	explain.cpp
+	failed_forms.cpp
 	fence.cpp
 	fork.cpp
 	kernel_buffer.cpp
@@ -57,3 +58,6 @@ if(TARGET runtime_test)
 		GTest::gtest_main)
 	set_target_properties(runtime_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 endif()
+
+ane_add_test(failed_forms_test SOURCES tests/failed_forms_test.cpp
+	LIBRARIES ane_runtime_private ane_sample_model)

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "failed_forms.h"
 #include "find_tensor.h"
 #include "loaded_tensor.h"
 #include "model_jobs.h"
@@ -240,6 +241,7 @@ LoadedModel Device::load(const Model &model) const
 {
 	if (info().generation)
 		model.requireGeneration(*info().generation);
+	refuseFailedForms(model, info());
 	return Handles::wrap<LoadedModel>(std::make_unique<LoadedModelImpl>(*this, model));
 }
 

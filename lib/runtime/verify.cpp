@@ -2,6 +2,7 @@
 #include <ane/text.h>
 #include <ane/verify.h>
 
+#include "failed_forms.h"
 #include "model_data.h"
 #include "model_jobs.h"
 #include "placement.h"
@@ -262,6 +263,7 @@ std::optional<Mismatch> verify(const Device &device, const Model &model, const M
 {
 	if (device.info().generation)
 		model.requireGeneration(*device.info().generation);
+	refuseFailedForms(model, device.info());
 	if (model.inputs() != simulated.inputs() ||
 	    !std::ranges::equal(model.layers(), simulated.layers(), {}, &ModelLayer::dims,
 				&ModelLayer::dims))
