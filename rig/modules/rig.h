@@ -11,6 +11,7 @@ int rig_importer_register(struct dentry *folder);
 void rig_importer_unregister(void);
 void rig_stall_register(struct dentry *folder);
 
+extern const struct file_operations rig_dump_fops;
 extern const struct file_operations rig_provoke_fops;
 
 #endif

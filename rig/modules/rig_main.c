@@ -78,6 +78,7 @@ static int __init rig_init(void)
 	rig_keep_virtio_awake();
 
 	debugfs_create_file_unsafe("settle", 0200, folder, NULL, &rig_settle_fops);
+	debugfs_create_file("hold_dump", 0200, folder, NULL, &rig_dump_fops);
 	debugfs_create_file("provoke", 0200, folder, NULL, &rig_provoke_fops);
 	rig_counter_register(folder);
 	rig_fence_register(folder);

@@ -2,6 +2,7 @@
 // A job that hangs or faults fails alone, and leaves a devcoredump.
 #include "harness/fixture.h"
 
+#include <fcntl.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -284,6 +285,23 @@ TEST_F(Coredump, NewerReplacesAnUnreadOne)
 	ASSERT_THAT(fault.run(), FailsWith(EIO));
 	ASSERT_THAT(runToDeadline(hang), FailsWith(ETIMEDOUT));
 	EXPECT_EQ(driver::takeCoredump().text("cause"), "timeout");
+}
+
+TEST_F(Coredump, NewerSurvivesTheSlowEndOfADismissedOne)
+{
+	need(Need::Model);
+	Job fault(client, faulting());
+	const std::string name = baseName(driver::folder());
+	Fd hold = Fd::open("/sys/kernel/debug/rig/hold_dump", O_WRONLY);
+
+	ASSERT_THAT(fault.run(), FailsWith(EIO));
+	ASSERT_THAT(Status::of(write(hold.get(), name.data(), name.size())), Succeeds());
+	driver::dismissCoredump();
+
+	ASSERT_THAT(fault.finish(fault.start()), FailsWith(EIO));
+	sleepMs(100);
+	hold.close();
+	EXPECT_EQ(driver::takeCoredump().text("cause"), "fault");
 }
 
 TEST_F(Coredump, ProcessNameCannotForgeALine)

@@ -5,9 +5,11 @@
  */
 
 #include <linux/devcoredump.h>
+#include <linux/iopoll.h>
 #include <linux/seq_buf.h>
 #include <linux/slab.h>
 #include <linux/string_helpers.h>
+#include <linux/sysfs.h>
 #include <linux/vmalloc.h>
 
 #include "ane_device.h"
@@ -17,6 +19,8 @@
 
 /* The longest task is 0x800 bytes, and prints as 4,608. */
 #define ANE_DUMP_TEXT_SIZE	8000
+
+#define ANE_DUMP_UNLINK_US	(10 * USEC_PER_SEC)
 
 struct ane_dump {
 	struct seq_buf text;
@@ -107,6 +111,28 @@ void ane_coredump_publish(struct ane_device *ane, struct ane_dump *dump)
 	queue_work(system_dfl_wq, &ane->coredump.work);
 }
 
+static bool ane_coredump_is_linked(struct ane_device *ane)
+{
+	struct kernfs_node *link = sysfs_get_dirent(ane->dev->kobj.sd, "devcoredump");
+
+	sysfs_put(link);
+	return link;
+}
+
+/*
+ * devcoredump keeps one dump for each device, and would drop the newer. One that a reader has
+ * dismissed is no longer found, but its link stays until the last reference goes, and would take
+ * the newer one's name. Nothing signals that moment.
+ */
+static int ane_coredump_make_room(struct ane_device *ane)
+{
+	bool linked;
+
+	dev_coredump_put(ane->dev);
+	return read_poll_timeout(ane_coredump_is_linked, linked, !linked, USEC_PER_MSEC,
+				 ANE_DUMP_UNLINK_US, false, ane);
+}
+
 static void ane_coredump_work(struct work_struct *work)
 {
 	struct ane_device *ane = container_of(work, struct ane_device, coredump.work);
@@ -114,7 +140,7 @@ static void ane_coredump_work(struct work_struct *work)
 	size_t size;
 	void *copy;
 
-	if (!dump)
+	if (!dump || ane_coredump_make_room(ane))
 		return;
 
 	/* With callbacks of our own, an unread dump would keep the module loaded. */
@@ -124,8 +150,6 @@ static void ane_coredump_work(struct work_struct *work)
 		return;
 	memcpy(copy, dump->bytes, size);
 
-	/* devcoredump keeps one for each device, and would drop the newer. */
-	dev_coredump_put(ane->dev);
 	dev_coredumpv(ane->dev, copy, size, GFP_KERNEL);
 }
 
