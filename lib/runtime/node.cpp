@@ -76,7 +76,8 @@ bool isEngine(int fd)
 
 Candidate tryToOpen(const std::string &path)
 {
-	UniqueFd fd(::open(path.c_str(), O_RDWR | O_CLOEXEC | O_NOCTTY));
+	// O_NONBLOCK leaves an idle engine off until there is a job for it.
+	UniqueFd fd(::open(path.c_str(), O_RDWR | O_CLOEXEC | O_NOCTTY | O_NONBLOCK));
 	const int error = fd ? 0 : errno;
 	return { { path, std::move(fd) }, error };
 }

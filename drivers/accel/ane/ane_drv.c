@@ -63,7 +63,7 @@ static long ane_ioctl(struct file *filp, unsigned int cmd, unsigned long arg)
 /* No compat_ioctl: these chips run no 32-bit code, and it would get around the rule above. */
 static const struct file_operations ane_fops = {
 	.owner = THIS_MODULE,
-	.open = accel_open,
+	.open = ane_file_open_node,
 	.release = drm_release,
 	.unlocked_ioctl = ane_ioctl,
 	.poll = drm_poll,

@@ -7,6 +7,7 @@
 #include <linux/cred.h>
 #include <linux/freezer.h>
 
+#include <drm/drm_accel.h>
 #include <drm/drm_drv.h>
 #include <drm/drm_file.h>
 #include <drm/drm_prime.h>
@@ -42,11 +43,27 @@ int ane_file_open(struct drm_device *drm, struct drm_file *file)
 	refcount_set(&client->entity_users, 1);
 	client->opener = current_euid();
 
+	file->driver_priv = client;
+	return 0;
+}
+
+/* The core does not show ane_file_open() the flags. */
+int ane_file_open_node(struct inode *inode, struct file *filp)
+{
+	int ret = accel_open(inode, filp);
+	struct ane_device *ane;
+	struct drm_file *file;
+
+	if (ret)
+		return ret;
+
+	file = filp->private_data;
+	ane = to_ane(file->minor->dev);
+
 	/* One existing client gives up unless the engine is awake just after it has opened it. */
-	if (ane->features & DRM_ANE_FEATURE_SUBMIT)
+	if (ane->features & DRM_ANE_FEATURE_SUBMIT && !(filp->f_flags & O_NONBLOCK))
 		ane_pm_wake(ane);
 
-	file->driver_priv = client;
 	return 0;
 }
 

@@ -7,7 +7,10 @@
 struct drm_device;
 struct drm_file;
 struct drm_printer;
+struct file;
+struct inode;
 
+int ane_file_open_node(struct inode *inode, struct file *filp);
 int ane_file_open(struct drm_device *drm, struct drm_file *file);
 void ane_file_close(struct drm_device *drm, struct drm_file *file);
 int ane_file_export(struct drm_device *drm, struct drm_file *file, u32 handle, u32 flags, int *fd);
