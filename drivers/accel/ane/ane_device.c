@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /*
- * What every part needs of the device: the module's settings, and register windows.
+ * What every part needs of the device: the module's settings, its last error,
+ * and register windows.
  */
 
 #include <linux/module.h>
@@ -15,6 +16,20 @@ MODULE_PARM_DESC(bringup,
 unsigned int ane_timeout_ms;
 module_param_named(timeout_ms, ane_timeout_ms, uint, 0644);
 MODULE_PARM_DESC(timeout_ms, "The deadline of every job (default: 0, each client's choice)");
+
+/*
+ * Remembers @error if the hardware or its firmware is to blame, and returns it.
+ * The totals of jobs miss those that could not even start. The caller owns the engine.
+ */
+int ane_note_error(struct ane_device *ane, int error)
+{
+	if (error == -EIO || error == -EREMOTEIO || error == -ETIMEDOUT) {
+		WRITE_ONCE(ane->jobs_at_error, atomic64_read(&ane->engine.jobs) + !!ane->engine.job);
+		WRITE_ONCE(ane->last_error, error == -ETIMEDOUT ? error : -EIO);
+	}
+
+	return error;
+}
 
 static void ane_iounmap(void *regs)
 {

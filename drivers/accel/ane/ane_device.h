@@ -40,6 +40,9 @@ extern unsigned int ane_timeout_ms;
  * @firmware_running: The coprocessor has been started, and not seen off since.
  *                    Written by the engine's owner.
  * @pinned_size: Bytes in all buffers but the firmware's and foreign ones.
+ * @last_error: The last failure of the hardware or its firmware, or 0. Written by
+ *              the engine's owner.
+ * @jobs_at_error: The total of jobs that had started by then. Likewise.
  * @dma_parms: Those of the node's device.
  * @sched: Orders the queued jobs.
  * @dart: The DARTs' fault latches.
@@ -61,6 +64,8 @@ struct ane_device {
 	bool gone;
 	bool firmware_running;
 	atomic64_t pinned_size;
+	int last_error;
+	u64 jobs_at_error;
 	struct device_dma_parameters dma_parms;
 
 	struct drm_gpu_scheduler sched;
@@ -88,6 +93,7 @@ static inline bool ane_is_wedged(const struct ane_device *ane)
 	return READ_ONCE(ane->recovery.health) >= ANE_OVERDUE;
 }
 
+int ane_note_error(struct ane_device *ane, int error);
 void __iomem *ane_ioremap_shared(struct ane_device *ane, const struct resource *res);
 
 static inline u32 ane_read(struct ane_device *ane, u32 reg)

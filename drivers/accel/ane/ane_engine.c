@@ -251,7 +251,7 @@ static int ane_engine_load(struct ane_device *ane, struct ane_job *job)
 		ret = ane->backend->load(job);
 	if (ret) {
 		ane_pm_owner_put(ane);
-		return ret;
+		return ane_note_error(ane, ret);
 	}
 
 	ane_job_sync_before(job);

@@ -304,7 +304,7 @@ int ane_h14_make_resident(struct ane_program *program)
 	if (unlikely(!ane_h14_is_resident(own))) {
 		ret = ane_h14_make_room_and_load(h14, program);
 		if (ret)
-			return ret;
+			return ane_note_error(h14->ane, ret);
 	}
 
 	ane_h14_touch(h14, own);
@@ -316,7 +316,7 @@ int ane_h14_make_resident(struct ane_program *program)
 		return ane_h14_recover_if_failed(h14, ret);
 
 	ret = ane_h14_evict(h14, own);
-	return ret ? ret : -EIO;
+	return ane_note_error(h14->ane, ret ? ret : -EIO);
 }
 
 int ane_h14_program_init(struct ane_program *program)

@@ -72,7 +72,7 @@ int ane_pm_owner_get(struct ane_device *ane)
 	if (unlikely(ane->pm.suspended))
 		return -ECANCELED;
 
-	return pm_runtime_resume_and_get(ane->dev) ? -EIO : 0;
+	return pm_runtime_resume_and_get(ane->dev) ? ane_note_error(ane, -EIO) : 0;
 }
 
 void ane_pm_owner_put(struct ane_device *ane)

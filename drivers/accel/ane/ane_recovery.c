@@ -179,6 +179,7 @@ void ane_recover(struct ane_device *ane, struct ane_job *job, int error)
 
 	ane_pm_assert_owner(ane);
 
+	ane_note_error(ane, error);
 	if (job) {
 		ane->recovery.job = ane_job_get(job);
 		ane_vm_set_use(job->client->vm, ANE_VM_UNKNOWN);

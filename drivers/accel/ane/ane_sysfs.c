@@ -12,14 +12,19 @@
 
 static ssize_t ane_stats_show(struct device *dev, struct device_attribute *attr, char *buf)
 {
+	struct ane_device *ane = dev_get_drvdata(dev);
 	struct drm_ane_state state;
+	int length;
 
-	ane_query_state(dev_get_drvdata(dev), &state);
+	ane_query_state(ane, &state);
 
-	return sysfs_emit(buf,
-			  "busy_ns %llu\njobs %llu\ntimeouts %llu\nfaults %llu\nrecoveries %llu\n",
-			  state.busy_ns, state.jobs, state.timeouts, state.faults,
-			  state.recoveries);
+	length = sysfs_emit(buf,
+			    "busy_ns %llu\njobs %llu\ntimeouts %llu\nfaults %llu\nrecoveries %llu\n",
+			    state.busy_ns, state.jobs, state.timeouts, state.faults,
+			    state.recoveries);
+
+	return length + sysfs_emit_at(buf, length, "last_error %d\njobs_at_error %llu\n",
+				      -READ_ONCE(ane->last_error), READ_ONCE(ane->jobs_at_error));
 }
 static DEVICE_ATTR_RO(ane_stats);
 
