@@ -107,7 +107,7 @@ def test_an_unfit_kernel_is_skipped(tree: Tree, release: str, architecture: str,
 
 def test_no_kernel_is_claimed_that_is_older_than_the_one_we_build_for() -> None:
     for file, pattern in (("dkms.conf", r'KERNEL_MIN="(.*)"'),
-                          ("tools/anectl/system/doctor.cpp", r'oldestKernel = "(.*)"')):
+                          ("tools/anectl/system/check_install.cpp", r'TestedKernel = "(.*)"')):
         assert re.findall(pattern, (TOP / file).read_text()) == [kernel.OLDEST_SERIES]
 
 

@@ -183,6 +183,8 @@ def parse(arguments: Sequence[str]) -> Options:
         parser.error("--kmemleak and --gcov need the debug kernel")
     if options.one_dart and options.dtb:
         parser.error("--one-dart and --dtb each choose the device tree; give one of them")
+    # The overlay module would refuse that tree.
+    options.no_overlay |= options.one_dart
     if options.gcov and options.modules:
         parser.error("--gcov builds its own ane.ko, so it cannot go with --modules")
     options.command = list(arguments[split + 1:])

@@ -31,9 +31,18 @@ add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O1>)
 
 add_library(anectl_system STATIC
 	${module}/ane_graft.c
+	${module}/ane_match.c
 	${module}/ane_overlays.S
+	${module}/ane_wiring.c
+	activation.cpp
+	check_device.cpp
+	check_health.cpp
+	check_install.cpp
 	chip.cpp
+	diagnosis.cpp
+	distribution.cpp
 	doctor.cpp
+	driver_module.cpp
 	enable.cpp
 	firmware.cpp
 	guard.cpp

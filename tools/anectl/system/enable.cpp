@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 // anectl enable and anectl disable
-#include "guard.h"
+#include "activation.h"
 #include "host.h"
 #include "machine.h"
 
@@ -13,10 +13,7 @@
 #include <fmt/format.h>
 
 #include <cstdio>
-#include <thread>
 
-#include <fcntl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 namespace anectl
@@ -24,12 +21,9 @@ namespace anectl
 namespace
 {
 
-using namespace std::chrono_literals;
-
 constexpr const char *unit = "ane.service";
 /// Carries --untested over to the boots that follow.
 constexpr const char *consentPath = "/var/lib/ane/untested";
-constexpr const char *seeDoctor = "\n'anectl doctor' says what is wrong.";
 
 class Enable final : public Command
 {
@@ -53,18 +47,17 @@ public:
 	{
 		if (atBoot_ && persistent_)
 			throw UsageError("--at-boot and --persistent don't go together");
-		const DeviceTree tree = DeviceTree::live();
-		const Chip &chip = checkMachine(tree);
+		const Chip &chip = checkMachine();
 		bool smoke = !noSmoke_ && !atBoot_;
-		if (smoke && chip.firmware)
-			checkFirmware(*chip.firmware);
+		if (smoke)
+			requireFirmware(chip);
 		const bool blocksSleep = firstUseBlocksSleep(chip);
 		if (blocksSleep) {
 			fmt::print(stderr, "{}\n", sleepNotice);
 			smoke = smoke && agrees("Run the smoke test now?");
 		}
 
-		const std::string node = bringUp();
+		const std::string node = enableEngine(std::chrono::seconds(guardSeconds_));
 		say(fmt::format("The Neural Engine of the {} is at {}.", chip.title(), node));
 
 		Json report = Json::object({ { "chip", chip.id },
@@ -86,23 +79,10 @@ public:
 	}
 
 private:
-	const Chip &checkMachine(const DeviceTree &tree) const
+	const Chip &checkMachine() const
 	{
-		const Chip *chip = Chip::of(tree);
-		if (!chip)
-			throw ane::Error(ENODEV, unknownChip(tree) +
-							 ". 'anectl run --sim' works on "
-							 "any machine.");
-		requireRoot("enable");
-		if (sysconf(_SC_PAGESIZE) != requiredPageSize)
-			throw ane::Error(ENODEV, "the engine needs a kernel with 16 KiB pages" +
-							 std::string(seeDoctor));
-		if (!chip->proven && !untested_ && !(atBoot_ && exists(consentPath)))
-			throw ane::Error(EPERM,
-					 fmt::format("no checked result is on record for the "
-						     "{}, and it may crash. Save your work, "
-						     "and add --untested to go on.",
-						     chip->title()));
+		const Chip &chip = requireUsableMachine(
+			"enable", untested_ || (atBoot_ && exists(consentPath)));
 		if (atBoot_ && BootGuard::tripped())
 			throw ane::Error(ECANCELED,
 					 "the machine died soon after the engine was last enabled, "
@@ -111,16 +91,7 @@ private:
 			throw ane::Error(ENOENT,
 					 "--persistent needs systemd. Without it, have each "
 					 "boot run 'anectl enable --at-boot'.");
-		return *chip;
-	}
-
-	static void checkFirmware(const Firmware &firmware)
-	{
-		const InstalledFirmware installed = InstalledFirmware::find(firmware);
-		if (!installed.right)
-			throw ane::Error(ENOENT,
-					 fmt::format("{}\nRun: {}", installed.problem(firmware),
-						     installed.fix()));
+		return chip;
 	}
 
 	/// A script has nobody to ask, and has --no-smoke.
@@ -133,41 +104,6 @@ private:
 		for (int rest = answer; rest != '\n' && rest != EOF;)
 			rest = std::getchar();
 		return answer == 'y' || answer == 'Y';
-	}
-
-	static void loadModule(const char *name, const char *advice)
-	{
-		try {
-			mustExecute({ "modprobe", name });
-		} catch (const ane::Error &error) {
-			throw ane::Error(error.code(), error.what() + std::string(advice));
-		}
-	}
-
-	void loadModules() const
-	{
-		const BootGuard guard{ std::chrono::seconds(guardSeconds_) };
-		loadModule("apple-dart", seeDoctor);
-		// The driver goes first, so that the new nodes are never without one.
-		loadModule("ane", seeDoctor);
-		if (ane::Device::nodes().empty())
-			loadModule("ane_overlay", "\n'sudo dmesg | grep ane_overlay' says why.");
-	}
-
-	std::string bringUp() const
-	{
-		loadModules();
-
-		// A probe that was deferred ends in a worker.
-		const auto deadline = std::chrono::steady_clock::now() + 10s;
-		while (std::chrono::steady_clock::now() < deadline) {
-			if (const std::vector<std::string> nodes = ane::Device::nodes();
-			    !nodes.empty())
-				return nodes.front();
-			std::this_thread::sleep_for(50ms);
-		}
-		throw ane::Error(ENODEV,
-				 "the driver did not take the engine" + std::string(seeDoctor));
 	}
 
 	bool runSmokeTest(const std::string &node) const
@@ -227,8 +163,6 @@ public:
 		if (wasPersistent)
 			mustExecute({ "systemctl", "disable", unit });
 		removeDurably(consentPath);
-		if (BootGuard::tripped())
-			removeDurably(BootGuard::path);
 		const bool wasLoaded = unloadDriver();
 		const bool inBootImage = bootTreeHasEngine();
 
@@ -241,6 +175,9 @@ public:
 		}
 		fmt::print("The driver {} loaded, and {} is off.\n",
 			   wasLoaded ? "is no longer" : "was not", unit);
+		if (BootGuard::tripped())
+			fmt::print("The crash stays on record, until 'sudo anectl enable' tries "
+				   "again.\n");
 		if (inBootImage)
 			fmt::print(
 				"The boot image describes the engine, so the next boot loads the "
@@ -250,23 +187,6 @@ public:
 	}
 
 private:
-	static bool unloadDriver()
-	{
-		if (!moduleLoaded("ane"))
-			return false;
-		// Not "modprobe -r", which also unloads what the module depends on.
-		if (syscall(SYS_delete_module, "ane", O_NONBLOCK) == 0)
-			return true;
-		if (errno != EWOULDBLOCK)
-			throw ane::Error::system(errno, "can't unload the driver");
-		throw ane::Error(EBUSY,
-				 fmt::format("{} is off, but the driver is in use. End the "
-					     "programs that have /dev/accel open, and try "
-					     "again. If the engine is wedged or its firmware "
-					     "can't be stopped, reboot.",
-					     unit));
-	}
-
 	static bool bootTreeHasEngine()
 	{
 		try {

@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <cstdio>
 #include <cstdlib>
 #include <memory>
@@ -182,6 +183,21 @@ void mustExecute(const std::vector<std::string> &arguments)
 		command += (command.empty() ? "" : " ") + argument;
 	outcome.output.erase(outcome.output.find_last_not_of('\n') + 1);
 	throw ane::Error(EIO, fmt::format("'{}' failed: {}", command, outcome.output));
+}
+
+std::string shellWord(std::string_view text)
+{
+	const auto plain = [](unsigned char letter) {
+		return std::isalnum(letter) ||
+		       std::string_view("+-./_").find(letter) != std::string::npos;
+	};
+	if (!text.empty() && std::ranges::all_of(text, plain))
+		return std::string(text);
+
+	std::string quoted = "'";
+	for (const char letter : text)
+		quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
+	return quoted + "'";
 }
 
 void requireRoot(std::string_view command)

@@ -52,6 +52,9 @@ Outcome execute(const Process &process);
 /// The same, but a failure is thrown, with what the program said.
 void mustExecute(const std::vector<std::string> &arguments);
 
+/// For a command that we print: in quotes, if a shell would make anything else of it.
+std::string shellWord(std::string_view text);
+
 void requireRoot(std::string_view command);
 
 } // namespace anectl

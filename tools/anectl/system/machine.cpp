@@ -28,6 +28,36 @@ bool moduleLoaded(const std::string &name)
 	return exists("/sys/module/" + name);
 }
 
+std::string modulesFolder()
+{
+	return "/lib/modules/" + kernelRelease();
+}
+
+std::string dkmsBuild(const std::string &name)
+{
+	return realPath(fmt::format("{}/{}/kernel-{}-aarch64", dkmsFolder, name, kernelRelease()));
+}
+
+bool deviceTreeIsHidden()
+{
+	// Any machine that boots without a device tree has something else there.
+	utsname names{};
+	uname(&names);
+	return std::string_view(names.machine) == "aarch64" && listFolder("/sys/firmware").empty();
+}
+
+bool inContainer()
+{
+	// Those of Docker, of Podman, and of all that follow systemd's convention.
+	return exists("/.dockerenv") || exists("/run/.containerenv") ||
+	       exists("/run/systemd/container");
+}
+
+std::optional<std::string> chosenString(const std::string &property)
+{
+	return readLine(fmt::format("{}/chosen/{}", DeviceTree::liveFolder, property));
+}
+
 std::optional<std::string> driverParameter(const std::string &name)
 {
 	if (auto value = readLine("/sys/module/ane/parameters/" + name))
@@ -128,10 +158,37 @@ std::string InstalledFirmware::fix() const
 		return download;
 
 	// This copy would hide a right one.
-	std::string quoted;
-	for (const char letter : path)
-		quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
-	return fmt::format("sudo rm '{}' && {}", quoted, download);
+	return fmt::format("sudo rm {} && {}", shellWord(path), download);
+}
+
+BootStub BootStub::find(const Firmware &firmware)
+{
+	BootStub stub{ chosenString("asahi,os-fw-version") };
+	if (stub.tested())
+		return stub;
+
+	// The driver waives the stub only for the image that the parameter names.
+	const InstalledFirmware installed = InstalledFirmware::find(firmware);
+	const std::string image = installed.right ? installed.sha256 : firmware.sha256;
+	const std::string named = driverParameter("firmware_sha256").value_or("");
+	stub.allowed = strcasecmp(image.c_str(), named.c_str()) == 0;
+	return stub;
+}
+
+std::string BootStub::problem() const
+{
+	return fmt::format(
+		"Linux was installed with the boot stub of macOS {}, and the firmware has "
+		"only been run under {}, so the driver refuses to start it. To try all "
+		"the same, which may crash the machine, save your work first",
+		version.value_or(""), testedVersion);
+}
+
+std::string BootStub::fix(const Firmware &firmware)
+{
+	return fmt::format("echo options ane firmware_sha256={} | sudo tee "
+			   "/etc/modprobe.d/ane-boot-stub.conf && sudo reboot",
+			   firmware.sha256);
 }
 
 } // namespace anectl

@@ -297,10 +297,10 @@ DeviceTree DeviceTree::parse(std::string_view blob)
 	return tree;
 }
 
-DeviceTree DeviceTree::live()
+DeviceTree DeviceTree::live(int depth)
 {
 	DeviceTree tree;
-	readFolder(liveFolder, 2, *tree.root_);
+	readFolder(liveFolder, depth, *tree.root_);
 	return tree;
 }
 
@@ -370,6 +370,15 @@ void DeviceTree::checkReferences() const
 		check(node, "iommus", "#iommu-cells", true);
 		check(node, "power-domains", "#power-domain-cells", true);
 	});
+}
+
+std::optional<std::string> DeviceTree::refusal() const
+{
+	const DeviceTree overlay = overlayFor(*root_).value();
+	ane_graft_result result{};
+	if (ane_graft_check(root_.get(), &overlay.root(), &result))
+		return {};
+	return result.error;
 }
 
 Changes DeviceTree::addEngine()

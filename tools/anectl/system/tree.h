@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -57,8 +58,8 @@ public:
 	/// From a flattened tree. Errors do not name the file.
 	static DeviceTree parse(std::string_view blob);
 
-	/// The running kernel's, down to the devices on its buses. Empty if it has none.
-	static DeviceTree live();
+	/// The running kernel's, by default down to the power states. Empty if it has none.
+	static DeviceTree live(int depth = 3);
 
 	std::string flatten() const;
 
@@ -70,6 +71,9 @@ public:
 
 	/// Throws if a phandle is used twice, or a reference of a kind that we add leads nowhere.
 	void checkReferences() const;
+
+	/// Why addEngine() would refuse this tree, which is of one of our chips.
+	std::optional<std::string> refusal() const;
 
 	/// Does to this tree what loading ane_overlay.ko does to the kernel's.
 	Changes addEngine();

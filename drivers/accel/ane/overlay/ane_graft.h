@@ -6,8 +6,9 @@
  * __symbols__, some of the nodes that we refer to have no phandle, and any of
  * the nodes that we add may be there already.
  *
- * ane_graft.c is built both into ane_overlay.ko, for the live tree, and into
- * anectl, for a file. Each supplies struct device_node and the ane_dt_*() calls.
+ * ane_graft.c, ane_match.c and ane_wiring.c are built both into ane_overlay.ko,
+ * for the live tree, and into anectl. Each of those supplies struct device_node
+ * and the ane_dt_*() calls.
  */
 #ifndef ANE_GRAFT_H
 #define ANE_GRAFT_H
@@ -50,7 +51,7 @@ struct device_node *ane_dt_add_node(struct device_node *parent, const char *name
 struct ane_graft_result {
 	int added;
 	int enabled;
-	char error[128];
+	char error[192];
 };
 
 /* Whether @overlay is for the chip that @root describes. */
@@ -60,10 +61,14 @@ bool ane_graft_matches(const struct device_node *root, const struct device_node 
 struct device_node *ane_graft_find_engine(struct device_node *root,
 					  const struct device_node *overlay);
 
+/* Checks every reference, and the wiring of the nodes that the tree already has. */
+bool ane_graft_check(struct device_node *root, const struct device_node *overlay,
+		     struct ane_graft_result *result);
+
 /*
- * Gives the tree an enabled engine. Every reference is checked before the first
- * change, so only a lack of memory leaves a part undone, which a second call
- * completes. Suppliers are added or enabled before their consumers.
+ * Gives the tree an enabled engine. Those checks come before the first change,
+ * so only a lack of memory leaves a part undone, which a second call completes.
+ * Suppliers are added or enabled before their consumers.
  */
 bool ane_graft(struct device_node *root, const struct device_node *overlay,
 	       struct ane_graft_result *result);

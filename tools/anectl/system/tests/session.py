@@ -29,8 +29,33 @@ class Result:
         assert [check for check in self.json["checks"] if check["status"] == "problem"] == [found]
         return found["check"], found["detail"], found["fix"]
 
+    def check(self, name: str) -> tuple[str, str, str]:
+        """One check of `anectl doctor --json`: the status, the detail and the fix."""
+        (found,) = (check for check in self.json["checks"] if check["check"] == name)
+        return found["status"], found["detail"], found["fix"]
+
 
 Session = dict[str, Result]
+
+DOCTOR = "anectl doctor --json"
+NODE = "/dev/accel/accel0"
+BARE: list[str | Path] = ["--no-overlay", "--no-load"]
+# For a boot that runs no kernel code beyond what another runs under KASAN.
+QUICK: list[str | Path] = ["--kernel", "release", "--cpus", "1"]
+
+
+def as_nobody(command: str, groups: str = "") -> str:
+    return (f"python3 -ISc 'import os, sys; os.setgroups([{groups}]); os.setgid(65534); "
+            f"os.setuid(65534); os.execvp(sys.argv[1], sys.argv[1:])' {command}")
+
+
+def succeeded(session: Session, *names: str) -> None:
+    for name in names:
+        assert session[name].status == 0, session[name]
+
+
+def failed(session: Session, name: str, message: str) -> None:
+    assert session[name].status == 1 and message in session[name].err, session[name]
 
 
 def boot(share: Path, options: list[str | Path], steps: dict[str, str], end: str = "",

@@ -10,14 +10,12 @@ import pytest
 import trees
 from anerig import fdt
 from anerig.socs import SOCS
-from session import Session, boot
+from session import BARE, DOCTOR, NODE, QUICK, Session, as_nobody, boot, failed, succeeded
 
-DOCTOR = "anectl doctor --json"
 GUARD = "/var/lib/ane/boot-guard"
-NODE = "/dev/accel/accel0"
 STATS = "cat /sys/class/accel/accel0/device/ane_stats"
 NODES = "find /sys/firmware/devicetree/base -type d"
-BARE: list[str | Path] = ["--no-overlay", "--no-load"]
+EVERYTHING = "cd /sys/firmware/devicetree/base && find . && find . -name status | xargs cat"
 # /var/lib/ane is on the host, so that it outlasts a boot.
 DISK = "mkdir -p /var/lib /share/state && ln -s /share/state /var/lib/ane"
 AWAIT_CLEAR = f"for i in $(seq 300); do [ -e {GUARD} ] || exit 0; sleep 0.2; done; exit 1"
@@ -31,20 +29,6 @@ SYSTEMCTL = """printf '%s\\n' '#!/bin/sh' 'case $* in
 esac' >/usr/bin/systemctl && chmod +x /usr/bin/systemctl"""
 
 
-def as_nobody(command: str, groups: str = "") -> str:
-    return (f"python3 -ISc 'import os, sys; os.setgroups([{groups}]); os.setgid(65534); "
-            f"os.setuid(65534); os.execvp(sys.argv[1], sys.argv[1:])' {command}")
-
-
-def succeeded(session: Session, *names: str) -> None:
-    for name in names:
-        assert session[name].status == 0, session[name]
-
-
-def failed(session: Session, name: str, message: str) -> None:
-    assert session[name].status == 1 and message in session[name].err, session[name]
-
-
 @pytest.fixture(name="disk", scope="module")
 def disk_fixture(tmp_path_factory: pytest.TempPathFactory) -> Path:
     return tmp_path_factory.mktemp("disk")
@@ -53,15 +37,9 @@ def disk_fixture(tmp_path_factory: pytest.TempPathFactory) -> Path:
 @pytest.fixture(name="cut", scope="module")
 def cut_fixture(disk: Path) -> Session:
     """A stock M1, which loses its power just after the unit has run."""
-    hide = "cd /lib/modules/* && mv extra hidden"
-    return boot(disk, BARE, {
+    return boot(disk, [*BARE, *QUICK], {
         "disk": DISK,
         "aliases": "grep -w ane_overlay /lib/modules/*/modules.alias",
-        "hide": f"{hide} && mv modules.dep.bin hidden",
-        "no_headers": DOCTOR,
-        "no_source": f"cd /lib/modules/* && mkdir build && touch build/Makefile && {DOCTOR}",
-        "not_built": f"mkdir -p /var/lib/dkms/ane && {DOCTOR}",
-        "restore": "cd /lib/modules/* && mv hidden/modules.dep.bin . && mv hidden extra",
         "no_node": DOCTOR,
         "no_node_text": "anectl doctor",
         "not_root": as_nobody("anectl enable"),
@@ -82,6 +60,9 @@ def after_fixture(cut: Session, disk: Path) -> Session:
         "unit_again": "anectl enable --at-boot",
         "no_nodes": f"! {NODES} | grep /ane@",
         "guarded": DOCTOR,
+        "disable_guarded": "anectl disable",
+        "still_guarded": DOCTOR,
+        "unit_after_disable": "anectl enable --at-boot",
         "enable": "anectl enable --persistent --guard-seconds 3600 --json",
         "armed": f"test -e {GUARD} && test -e /run/unit",
         "shutdown": f"kill -TERM $(pidof anectl) && {AWAIT_CLEAR}",
@@ -106,14 +87,6 @@ def after_fixture(cut: Session, disk: Path) -> Session:
 
 def test_nothing_loads_the_overlay_unasked(cut: Session) -> None:
     assert (cut["aliases"].status, cut["aliases"].out) == (1, "")
-
-
-def test_doctor_follows_dkms_step_by_step(cut: Session) -> None:
-    check, _, fix = cut["no_headers"].problem
-    assert check == "headers" and "kernel-devel-uname-r" in fix and "matched" not in fix
-    assert cut["no_source"].problem[::2] == ("dkms", "sudo dnf install ane-dkms")
-    version = cut["not_built"].json["system"]["anectl"]
-    assert cut["not_built"].problem[::2] == ("dkms", f"sudo dkms install ane/{version}")
 
 
 def test_doctor_on_no_node(cut: Session) -> None:
@@ -142,6 +115,12 @@ def test_a_boot_cut_short_keeps_the_next_from_trying(after: Session) -> None:
     assert after["guarded"].problem[::2] == ("boot-guard", "sudo anectl enable")
 
 
+def test_disable_keeps_the_record_of_a_crash(after: Session) -> None:
+    assert "The crash stays on record" in after["disable_guarded"].out
+    assert after["still_guarded"].problem[0] == "boot-guard"
+    failed(after, "unit_after_disable", "the machine died")
+
+
 def test_enable_runs_the_smoke_test_and_turns_the_unit_on(after: Session) -> None:
     succeeded(after, "enable", "armed")
     assert after["enable"].json["smoke_passed"] and after["enable"].json["made_persistent"]
@@ -158,8 +137,9 @@ def test_an_earlier_enable_does_not_clear_the_guard_of_a_later_one(after: Sessio
 def test_doctor_on_a_healthy_machine(after: Session) -> None:
     succeeded(after, "healthy", "in_group")
     assert [check["check"] for check in after["healthy"].json["checks"]] == [
-        "chip", "page-size", "headers", "dkms", "sleep", "firmware", "boot-guard", "overlay",
-        "darts", "binding", "permission", "engine"]
+        "chip", "page-size", "kernel", "module", "headers", "dkms", "sleep", "boot-stub",
+        "firmware", "wiring", "boot-guard", "overlay", "darts", "binding", "permission", "engine",
+        "jobs"]
 
 
 def test_doctor_on_no_permission(after: Session) -> None:
@@ -230,7 +210,7 @@ def test_doctor_on_a_wedged_engine(fork: Session) -> None:
 def test_an_unknown_chip(tmp_path: Path) -> None:
     root = trees.read(trees.stock("t8103"))
     root.properties["compatible"] = fdt.strings("apple,j504", "apple,t8122", "apple,arm-platform")
-    session = boot(tmp_path, [*BARE, "--dtb", trees.save(root, tmp_path / "tree.dtb"),
+    session = boot(tmp_path, [*BARE, *QUICK, "--dtb", trees.save(root, tmp_path / "tree.dtb"),
                               "--allow", "ane_overlay: this is not a Mac of the M1 or M2"], {
         "doctor": DOCTOR, "enable": "anectl enable --untested", "module": "modprobe ane_overlay"})
     check, detail, _ = session["doctor"].problem
@@ -245,21 +225,49 @@ def test_a_missing_supplier_leaves_the_live_tree_as_it_was(tmp_path: Path) -> No
     for node in root.walk():
         if node.strings("label") == ["ane_cpu"]:
             node.properties["label"] = fdt.strings("ane_other")
-    everything = "find /sys/firmware/devicetree/base"
     session = boot(tmp_path, [
-        *BARE, "--soc", "t6021", "--dtb", trees.save(root, tmp_path / "tree.dtb"),
+        *BARE, *QUICK, "--soc", "t6021", "--dtb", trees.save(root, tmp_path / "tree.dtb"),
         "--allow", "ane_overlay: .* has no node for &ps_ane_cpu"], {
-        "doctor": DOCTOR, "before": everything, "enable": "anectl enable", "after": everything,
-        "restart": f"rmmod ane && echo options ane restart=1 >/etc/modprobe.d/z.conf && {DOCTOR}"})
-    failed(session, "enable", "dmesg | grep ane_overlay")
+        "doctor": DOCTOR, "before": EVERYTHING, "enable": "anectl enable",
+        "module": "modprobe ane_overlay", "after": EVERYTHING,
+        "restart": f"echo options ane restart=1 >/etc/modprobe.d/z.conf && {DOCTOR}"})
+    failed(session, "enable", "has no node for &ps_ane_cpu")
+    failed(session, "module", "Invalid argument")
     assert session["after"].out == session["before"].out
+    assert [session[name].check("sleep")[0] for name in ("doctor", "restart")] == ["note", "ok"]
 
-    def sleep(name: str) -> str:
-        checks = session[name].json["checks"]
-        return str(next(check["status"] for check in checks if check["check"] == "sleep"))
 
-    assert (sleep("doctor"), sleep("restart")) == ("note", "ok")
+def test_enable_warns_that_the_first_job_blocks_sleep(tmp_path: Path) -> None:
+    session = boot(tmp_path, [*BARE, *QUICK, "--soc", "t6020"],
+                   {"enable": "anectl enable --no-smoke"})
+    succeeded(session, "enable")
     assert session["enable"].err.startswith("On this chip the first job starts firmware")
+
+
+@pytest.mark.parametrize("status, options", [("disabled", []), ("okay", QUICK)])
+def test_darts_in_another_domain_are_refused_with_nothing_switched_on(
+        status: str, options: list[str | Path], tmp_path: Path) -> None:
+    root = trees.read(trees.merged(trees.stock("t6022"), tmp_path / "tree.dtb"))
+    darts = trees.darts(root)
+    for node in (*darts, *trees.engines(root)):
+        node.properties["status"] = fdt.strings(status)
+    for dart in darts[1:]:
+        dart.properties["power-domains"] = trees.labelled(root, "ane_cpu").properties["phandle"]
+    session = boot(tmp_path, [
+        *BARE, *options, "--no-dart", "--soc", "t6022", "--allow", "ane_overlay: .* unlike ours",
+        "--dtb", trees.save(root, tmp_path / "tree.dtb")], {
+        "before": EVERYTHING, "doctor": DOCTOR, "enable": "anectl enable",
+        "untouched": f"test ! -e {GUARD} && ! grep -e ^ane -e ^apple_dart /proc/modules",
+        "module": "insmod /lib/modules/*/extra/ane_overlay.ko", "log": "dmesg",
+        "after": EVERYTHING})
+
+    message = "iommu@285810000 is wired unlike ours: its power-domains has ane_cpu where we have "
+    failed(session, "enable", message + "ane_sys")
+    succeeded(session, "untouched")
+    assert session["module"].status != 0 and message in session["log"].out
+    assert session["after"].out == session["before"].out
+    check, detail, fix = session["doctor"].problem
+    assert (check, fix) == ("wiring", None) and message in detail
 
 
 @pytest.fixture(name="m2", scope="module")
@@ -268,7 +276,8 @@ def m2_fixture(tmp_path_factory: pytest.TempPathFactory) -> Session:
     image = f"/lib/firmware/{SOCS['t8112'].firmware}"
     vendor = image.replace("/apple/", "/vendor/apple/")
     install = "anectl firmware /tmp/image --sha256 $(sha256sum </tmp/image | cut -c-64)"
-    return boot(share, [*BARE, "--soc", "t8112", "--dtb", trees.disabled("t8112", share / "dtb")], {
+    tree = trees.disabled("t8112", share / "dtb")
+    return boot(share, [*BARE, *QUICK, "--soc", "t8112", "--dtb", tree], {
         "missing": f"mv {image} /tmp/image && {DOCTOR}",
         "missing_enable": "anectl enable --untested",
         "wrong": f"echo wrong >{image} && {DOCTOR}",
@@ -296,7 +305,7 @@ def test_doctor_on_missing_and_wrong_firmware(m2: Session) -> None:
 
 def test_a_wrong_vendor_copy_is_not_overlooked(m2: Session) -> None:
     failed(m2, "hidden", "the kernel finds /lib/firmware/vendor/")
-    assert m2["hidden_doctor"].problem[2].startswith("sudo rm '/lib/firmware/vendor/")
+    assert m2["hidden_doctor"].problem[2].startswith("sudo rm /lib/firmware/vendor/")
 
 
 def test_a_chip_with_no_result_on_record_needs_a_flag_once(m2: Session) -> None:

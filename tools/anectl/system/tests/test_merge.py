@@ -14,22 +14,14 @@ import pytest
 import trees
 from anerig import fdt, kernel
 from anerig.fdt import Node
-from anerig.paths import ANECTL, TOP
+from anerig.paths import TOP
 from anerig.socs import SOCS
+from trees import labelled, parent
 
 BINDINGS = TOP / "dts/bindings"
 KERNEL_BINDINGS = ("iommu/apple,dart.yaml", "power/apple,pmgr-pwrstate.yaml",
                    "arm/apple/apple,pmgr.yaml", "power/power-domain.yaml")
 REFERENCES = {"power-domains": 1, "iommus": 2, "interrupt-parent": 1}
-
-
-def labelled(root: Node, label: str) -> Node:
-    (node,) = (node for node in root.walk() if node.strings("label") == [label])
-    return node
-
-
-def parent(root: Node, child: Node) -> Node:
-    return next(node for node in root.walk() if child in node.children)
 
 
 def meaning(root: Node, new: set[str]) -> dict[str, dict[str, object]]:
@@ -148,6 +140,7 @@ def test_power_states_in_an_enlarged_syscon_are_used(tmp_path: Path) -> None:
     for state in second.children:
         offset = 0xc000 + state.cells("reg")[0]
         state.name, state.properties["reg"] = f"power-controller@{offset:x}", fdt.cells(offset, 4)
+    first.properties["reg"] = fdt.cells(*first.cells("reg")[:3], 0x1c000)
     first.children += second.children
     bus.children = bus.children[:bus.children.index(second)]
 
@@ -241,30 +234,3 @@ def test_random_damage_never_crashes_it(tmp_path: Path) -> None:
         (tmp_path / "in.dtb").write_bytes(blob)
         statuses.add(trees.merge(tmp_path / "in.dtb", tmp_path / "out.dtb").returncode)
     assert statuses == {0, 1}
-
-
-def hook(dtbs: str, folder: Path) -> list[str]:
-    """What update-m1n1 would put into the boot image of an M1 MacBook Pro."""
-    (folder / "compatible").write_bytes(fdt.strings("apple,j293", "apple,t8103"))
-    return subprocess.check_output(
-        ["sh", "-ec", '. "$0"; echo $DTBS', TOP / "packaging/update-m1n1.sh"], text=True,
-        env={"PATH": f"{ANECTL.parent}:{os.defpath}", "DTBS": dtbs,
-             "ANE_COMPATIBLE": str(folder / "compatible"),
-             "ANE_MERGED_DTB": str(folder / "state/merged.dtb")}).split()
-
-
-@pytest.mark.parametrize("form", ["{}", "{}/apple/*.dtb"])
-def test_the_hook_puts_this_board_last(form: str, tmp_path: Path) -> None:
-    (tmp_path / "apple").mkdir()
-    files = [tmp_path / f"apple/{board}.dtb" for board in ("t6001-j314c", "t8103-j293")]
-    for file in files:
-        file.write_bytes(trees.stock(file.stem).read_bytes())
-    *first, last = map(Path, hook(form.format(tmp_path), tmp_path))
-    assert first == files
-    assert [node.name for node in trees.engines(trees.read(last))] == ["ane@26bc04000"]
-
-
-@pytest.mark.parametrize("name", ["t8103-j293.dtb", "t8103-j274.dtb"])
-def test_the_hook_leaves_the_stock_trees_in_any_doubt(name: str, tmp_path: Path) -> None:
-    (tmp_path / name).write_text("not a tree")
-    assert hook(str(tmp_path / name), tmp_path) == [str(tmp_path / name)]

@@ -56,6 +56,21 @@ def engines(root: Node) -> list[Node]:
             if any(re.fullmatch(r"apple,\w+-ane", name) for name in node.strings("compatible"))]
 
 
+def darts(root: Node) -> list[Node]:
+    (engine,) = engines(root)
+    return [node for phandle in engine.cells("iommus")[::2] for node in root.walk()
+            if node.cells("phandle") == [phandle]]
+
+
+def labelled(root: Node, label: str) -> Node:
+    (node,) = (node for node in root.walk() if node.strings("label") == [label])
+    return node
+
+
+def parent(root: Node, child: Node) -> Node:
+    return next(node for node in root.walk() if child in node.children)
+
+
 def disabled(chip: str, file: Path) -> Path:
     """A tree that has every node of the overlay, but disabled, as some forks' trees do."""
     root, before = read(merged(stock(chip), file)), paths(read(stock(chip)))
