@@ -30,24 +30,67 @@ def verdicts(output: str) -> dict[str, str]:
     return {name: "skip" if skip else verdict for verdict, name, skip in lines}
 
 
-def test_all_pass_with_a_device_and_all_skip_without(tmp_path: Path) -> None:
-    top = tmp_path / "kselftests"
+@pytest.fixture(scope="module", name="installed")
+def installed_fixture(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    top = tmp_path_factory.mktemp("share") / "kselftests"
     subprocess.run(["make", "-C", TOP, "kselftest-install", f"INSTALL_PATH={top}"], check=True)
-    assert "CONFIG_DRM_ACCEL=y" in (top / COLLECTION / "config").read_text()
-    assert "timeout=" in (top / COLLECTION / "settings").read_text()
-    names = [line.split(":")[1] for line in (top / "kselftest-list.txt").read_text().split()]
     add_kernel_runner(top)
+    return top
 
-    # Nothing else of ours is in this guest. On an M1, the firmware's tests would skip.
+
+@pytest.fixture(scope="module", name="outputs")
+def outputs_fixture(installed: Path) -> dict[str, str]:
+    """Nothing else of ours is in this guest. On an M1, the firmware's tests would skip."""
+    script = f"""
+        export GTEST_FILTER=$1
+        echo @no engine; "$0"
+        modprobe ane_overlay; echo 1 >/sys/kernel/debug/rig/settle
+        echo @engine; "$0"
+        cd /share/kselftests/{COLLECTION}
+        echo @flags; GTEST_FILTER= ANE_SELFTEST_FLAGS='--gtest_filter=Query.Names* --seed=5' \\
+            ./ane_interface --seed=6
+        echo @empty root; mkdir -p /tmp/root/dev /tmp/root/proc /tmp/root/sys; cp ane_* /tmp/root
+        for folder in dev proc sys; do mount --bind /$folder /tmp/root/$folder; done
+        for test in ane_*; do chroot /tmp/root /$test --gtest_list_tests >&2 && echo $test; done
+        chroot /tmp/root /ane_jobs --gtest_filter='Workloads.GiveTheRightAnswerByRun/add'
+        rmmod ane
+        echo @no driver; "$0"
+        true"""
     run = subprocess.run(
-        [RIG / "run", "--soc", "t8112", "--tools", "none", "--share", tmp_path, "--", "sh", "-c",
-         'GTEST_FILTER=$1 "$0" && echo UNLOAD && rmmod ane && "$0"',
-         "/share/kselftests/run_kselftest.sh", CASES],
+        [RIG / "run", "--soc", "t8112", "--tools", "none", "--no-overlay", "--share",
+         installed.parent, "--", "sh", "-c", script, "/share/kselftests/run_kselftest.sh", CASES],
         stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
-    assert run.returncode == 0, run.stdout + run.stderr
-    present, absent = map(verdicts, run.stdout.split("\nUNLOAD\n"))
-    assert names and present == dict.fromkeys(names, "ok")
-    assert absent == dict.fromkeys(names, "skip")
+    print(run.stdout, run.stderr)
+    assert run.returncode == 0
+    parts = re.split(r"^@(.*)\n", run.stdout, flags=re.M)
+    return dict(zip(parts[1::2], parts[2::2]))
+
+
+def names_in(top: Path) -> list[str]:
+    names = [line.split(":")[1] for line in (top / "kselftest-list.txt").read_text().split()]
+    assert names
+    return names
+
+
+def test_the_collection_has_its_config_and_settings(installed: Path) -> None:
+    assert "CONFIG_DRM_ACCEL=y" in (installed / COLLECTION / "config").read_text()
+    assert "timeout=" in (installed / COLLECTION / "settings").read_text()
+
+
+@pytest.mark.parametrize("machine, verdict",
+                         [("no engine", "skip"), ("engine", "ok"), ("no driver", "not ok")])
+def test_only_a_machine_with_no_engine_skips(installed: Path, outputs: dict[str, str], machine: str,
+                                             verdict: str) -> None:
+    assert verdicts(outputs[machine]) == dict.fromkeys(names_in(installed), verdict)
+
+
+def test_the_environment_may_hold_googletests_flags(outputs: dict[str, str]) -> None:
+    assert "\n1..1\n# T8112, seed 6\nok 1 Query.Names" in re.sub("# took.*\n", "", outputs["flags"])
+
+
+def test_they_run_in_a_root_with_no_library(installed: Path, outputs: dict[str, str]) -> None:
+    assert outputs["empty root"].startswith("\n".join([*names_in(installed), "KTAP"]))
+    assert "# Totals: pass:1 fail:0" in outputs["empty root"]
 
 
 def lay_out(folder: Path) -> Path:

@@ -60,7 +60,8 @@ def cross(*targets: str) -> Iterator[Step]:
         cache = CROSS / "CMakeCache.txt"
         if cache.exists() and f"={sysroot}\n" not in cache.read_text():
             shutil.rmtree(CROSS)
-        settings = {"ANE_SELFTESTS": "ON", "ANE_SYSROOT": str(sysroot),
+        settings = {"ANE_SELFTESTS": "ON", "ANE_STATIC_SELFTESTS": "ON",
+                    "ANE_SYSROOT": str(sysroot),
                     "CMAKE_TOOLCHAIN_FILE": str(TOP / "cmake/Guest.cmake"),
                     "CMAKE_INSTALL_PREFIX": "/usr", "CMAKE_INSTALL_LIBDIR": "lib"}
         _cmake(step, CROSS, settings, targets)

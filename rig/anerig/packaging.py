@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import apt, checkout
+from . import apt, checkout, debian
 from .paths import BUILD, CACHE, LOGS, TOP
 from .steps import JOBS, Argument, Step, cached, capture, fresh
 
@@ -33,10 +33,12 @@ def rpms(folder: Path, *options: Argument) -> list[Path]:
 
 
 def install_kselftests(target: Path) -> Path:
-    """The tests are of use only on arm64, so any other machine cross-compiles them."""
+    """Static arm64 programs. An arm64 machine that is not the rig's Debian may have no static
+    libraries, and builds them for itself."""
     with tempfile.TemporaryDirectory() as stage:
         install = ("--component", "selftests", "--prefix", stage)
-        if platform.machine() == "aarch64":
+        if (platform.machine() == "aarch64"
+                and platform.freedesktop_os_release().get("VERSION_CODENAME") != debian.SUITE):
             checkout.host("all", ANE_SELFTESTS="ON")
             capture("cmake", "--install", BUILD, *install)
         else:

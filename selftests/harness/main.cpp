@@ -5,10 +5,14 @@
 #include "support/driver.h"
 #include "support/job.h"
 
+#include <ane/text.h>
+
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <charconv>
 #include <cstdio>
+#include <iterator>
 #include <sstream>
 
 namespace ane::test
@@ -34,8 +38,8 @@ constexpr const char *usage = R"(Tests the ane driver, and prints the results as
   --jobs=N        How many jobs the storm runs (default 300, or 10000 with
                   --soak).
 
-ANE_SELFTEST_FLAGS may hold the same flags. ANE_CORPUS names a corpus to run.
 GoogleTest's flags work too, such as --gtest_filter and --gtest_list_tests.
+ANE_SELFTEST_FLAGS may hold any of these. ANE_CORPUS names a corpus to run.
 )";
 
 Options chosen;
@@ -114,41 +118,84 @@ class KtapListener : public testing::EmptyTestEventListener
 	std::string skipReason_;
 };
 
-/// Only a device that is absent or closed to this user is a reason to skip.
+/// The device of an enabled engine in the device tree, with or without a driver. Empty if none.
+std::string describedEngine()
+{
+	for (const std::string &file : glob("/sys/bus/platform/devices/*/of_node/compatible")) {
+		std::istringstream names(readFile(file));
+
+		for (std::string name; std::getline(names, name, '\0');) {
+			if (name == "apple,ane" ||
+			    (name.starts_with("apple,") && name.ends_with("-ane")))
+				return baseName(file.substr(0, file.rfind("/of_node")));
+		}
+	}
+	return {};
+}
+
+/// The only reasons to skip are a machine with no engine, and a device that is closed to this user.
 Exit checkDevice()
 {
 	try {
 		driver::info();
 		return Pass;
 	} catch (const Error &error) {
-		const bool absent = error.code() == ENODEV || error.code() == EACCES;
+		const std::string engine = describedEngine();
 
-		std::printf("KTAP version 1\n%s %s\n",
-			    absent ? "1..0 # SKIP" : "1..1\nnot ok 1 device #", error.what());
-		return absent ? Skip : Fail;
+		std::printf("KTAP version 1\n");
+		if (error.code() == EACCES) {
+			std::printf("1..0 # SKIP %s\n", error.what());
+			return Skip;
+		}
+		if (engine.empty()) {
+			std::printf("1..0 # SKIP the device tree has no enabled Neural Engine\n");
+			return Skip;
+		}
+		std::printf("1..1\nnot ok 1 device # the device tree has %s, but %s\n",
+			    engine.c_str(), error.what());
+		return Fail;
 	}
+}
+
+/// The flags of the environment come first, so that those of the command line win.
+std::vector<std::string> allArguments(int argc, char **argv)
+{
+	const char *environment = std::getenv("ANE_SELFTEST_FLAGS");
+	std::istringstream words(environment ? environment : "");
+	std::vector<std::string> arguments = { argv[0] };
+
+	arguments.insert(arguments.end(), std::istream_iterator<std::string>(words), {});
+	arguments.insert(arguments.end(), argv + 1, argv + argc);
+	return arguments;
+}
+
+/// Returns the flags that are not GoogleTest's.
+std::vector<std::string> initGoogleTest(std::vector<std::string> arguments)
+{
+	std::vector<char *> pointers(arguments.size() + 1);
+	auto count = static_cast<int>(arguments.size());
+
+	std::ranges::transform(arguments, pointers.begin(),
+			       [](std::string &argument) { return argument.data(); });
+	testing::InitGoogleTest(&count, pointers.data());
+	return { pointers.begin() + 1, pointers.begin() + count };
 }
 
 int run(int argc, char **argv)
 {
-	const char *environment = std::getenv("ANE_SELFTEST_FLAGS");
-	std::istringstream words(environment ? environment : "");
+	const std::vector<std::string> arguments = allArguments(argc, argv);
 
 	// A forked child must not inherit output that is still buffered.
 	std::setvbuf(stdout, nullptr, _IOLBF, 0);
-	if (argc > 1 && argv[1] == std::string_view("--help")) {
+	if (std::ranges::count(arguments, "--help")) {
 		std::fputs(usage, stdout);
 		return Pass;
 	}
 
-	testing::InitGoogleTest(&argc, argv);
-	std::vector<std::string> flags(argv + 1, argv + argc);
-	for (std::string word; words >> word;)
-		flags.push_back(word);
-	for (const std::string &flag : flags) {
+	for (const std::string &flag : initGoogleTest(arguments)) {
 		if (!parseFlag(flag)) {
 			std::fprintf(stderr, "%s: bad flag %s; see --help\n", argv[0],
-				     flag.c_str());
+				     printable(flag).c_str());
 			return Fail;
 		}
 	}

@@ -62,6 +62,7 @@ protected:
 
 		std::copy(bytes.begin(), bytes.end(), job.commands().bytes().begin());
 		std::copy_n(bytes.begin(), job.bootstrap().size(), job.bootstrap().bytes().begin());
+		job.bootstrap().bytes()[2] = std::byte{ ANE_FIFO_NID };
 		Status created = verdictOfCreate();
 		return { created, job.submit() };
 	}

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 // QUERY.
-#include "harness/fixture.h"
+#include "harness/bringup.h"
 
 #include <array>
 #include <cstring>
@@ -45,8 +45,8 @@ TEST_F(Query, M1HasSubmitIsolationAndRecovery)
 {
 	need(Need::M1);
 	EXPECT_EQ(client.info().features,
-		  uint64_t{ DRM_ANE_FEATURE_SUBMIT | DRM_ANE_FEATURE_ISOLATION |
-			    DRM_ANE_FEATURE_RECOVERY | DRM_ANE_FEATURE_BO_ERRORS });
+		  DRM_ANE_FEATURE_SUBMIT | DRM_ANE_FEATURE_RECOVERY | DRM_ANE_FEATURE_BO_ERRORS |
+			  !plainSequences() * uint64_t{ DRM_ANE_FEATURE_ISOLATION });
 }
 
 TEST_F(Query, M2HasFirmwareAndIsolationAndRestartsByDefaultOnlyOnT8112)

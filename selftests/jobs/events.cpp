@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 // An M1's tasks choose their own events. Neither a job's result nor its core dump may be misled.
-#include "harness/fixture.h"
+#include "harness/bringup.h"
 
 namespace ane::test
 {
@@ -68,6 +68,7 @@ TEST_F(TaskEvents, ApplesMasksEndAJob)
 TEST_F(TaskEvents, LastTaskNeedNotAskForAny)
 {
 	need(Need::Disruptive);
+	needDeparture("a private copy of the chain");
 	for (const Masks last : { Masks{ 0, 0 }, Masks{ 0x422, 0 }, Masks{ 0x400, 0x68 } }) {
 		for (const uint32_t tasks : { 1, 3 })
 			expectSuccess(chainWith(tasks, { 0x400, 0x68 }, { 0, 0 }, last));
@@ -88,6 +89,7 @@ TEST_F(TaskEvents, TasksMayHaveAnyIds)
 TEST_F(TaskEvents, FifoMayFillDuringADrain)
 {
 	need(Need::Model);
+	needDeparture("excusing a full FIFO");
 	Job job(client, chainWith(120, { 0x400, 0x68 }, { 0x400, 0x68 }, { 0x422, 0x6a }));
 
 	model.set("job_us=0;fifo_depth=84");
@@ -103,6 +105,7 @@ TEST_F(TaskEvents, FifoMayFillDuringADrain)
 TEST_F(TaskEvents, BothFifosMayFill)
 {
 	need(Need::Model);
+	needDeparture("excusing a full FIFO");
 	for (const char *full : { "drop", "stall" }) {
 		model.set(std::string("job_us=0;fifo_depth=84;fifo_full=") + full);
 		expectSuccess(loudChain(120));
@@ -170,6 +173,7 @@ TEST_F(FailedTask, IsUnknownIfIdsAreNotPlaces)
 
 TEST_F(FailedTask, IsUnknownIfEventsWereLost)
 {
+	needDeparture("excusing a full FIFO");
 	expectUnknown(dumpOf(longChain(120), "fifo_depth=84;hang_jobs=1;inject_at=100"), 42);
 }
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 // A client that is starved of the CPU must not be holding the engine.
-#include "harness/fixture.h"
+#include "harness/bringup.h"
 
 #include <unistd.h>
 
@@ -16,6 +16,8 @@ class Preemption : public BareFixture<Need::Root>
 protected:
 	Preemption()
 	{
+		if (plainSequences())
+			skip("with bringup=1 no client ever owns the engine");
 		if (!exists(tracefs + "events/ane"))
 			skip("needs tracefs");
 		writes.emplace(tracefs + "events/ane/ane_reg_write/enable", "1");

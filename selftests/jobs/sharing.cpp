@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 // dma-bufs and their implicit fences.
-#include "harness/fixture.h"
+#include "harness/bringup.h"
 
 #include "support/footprint.h"
 
@@ -405,6 +405,8 @@ TEST_F(ImplicitFences, BlockingJobAddsItsOwnToo)
 TEST_F(ImplicitFences, BufferThatIsSharedDuringABlockingJobIsNotReadyBeforeItsEnd)
 {
 	need(Need::Model);
+	if (plainSequences())
+		skip("with bringup=1 every job has a fence");
 	// Keeps the second job on the path that has no fence.
 	const Override awake(driver::attribute("power/control"), "on");
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 // What the rest of the kernel expects of a driver, and no result of a job shows.
-#include "harness/fixture.h"
+#include "harness/bringup.h"
 
 #include <linux/dma-buf.h>
 #include <list>
@@ -91,6 +91,7 @@ using LiveDarts = Fixture<Need::M1, Need::Model>;
 
 TEST_F(LiveDarts, AreNotFlushedForAnotherClientsBuffers)
 {
+	needDeparture("an address space for each client");
 	Peer other;
 	std::optional<Buffer> old(std::in_place, other.client, pageSize);
 

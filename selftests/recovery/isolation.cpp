@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 // A task reaches nothing but its own client's buffers, and can't change what was checked.
-#include "harness/fixture.h"
+#include "harness/bringup.h"
 
 #include <algorithm>
 #include <atomic>
@@ -77,6 +77,7 @@ TEST_F(Isolation, TaskReachesABufferOfItsOwnClientThatIsNotBound)
 
 TEST_F(Isolation, TaskNeitherReadsNorWritesAnotherClientsBuffer)
 {
+	needDeparture("an address space for each client");
 	Peer victim;
 	const Buffer spacer(victim.client, 2 * MiB);
 	Buffer target(victim.client, MiB);
@@ -94,6 +95,7 @@ TEST_F(Isolation, TaskNeitherReadsNorWritesAnotherClientsBuffer)
 
 TEST_F(Isolation, TaskCannotChangeACheckedChain)
 {
+	needDeparture("a read-only copy of the chain");
 	const uint64_t chain = addressIn(add, 0);
 
 	EXPECT_THAT(attack(Port::Destination, chain), FailsWith(EIO));
@@ -105,6 +107,7 @@ TEST_F(Isolation, TaskCannotChangeACheckedChain)
 
 TEST_F(Isolation, TaskCannotChangeTheChainOfItsOwnSubmit)
 {
+	needDeparture("a read-only copy of the chain");
 	const auto submitAimedAt = [&](uint32_t offset) {
 		const Workload hostile = aimed(Port::Destination, offset);
 
@@ -169,6 +172,7 @@ using Rewriting = BareFixture<Need::M1, Need::Disruptive>;
 TEST_F(Rewriting, TasksOnceTheJobHasStartedChangesNothing)
 {
 	need(Need::Model);
+	needDeparture("a read-only copy of the chain");
 	Peer peer(longChain(3));
 	Job &job = peer.job;
 
@@ -184,6 +188,7 @@ TEST_F(Rewriting, TasksOnceTheJobHasStartedChangesNothing)
 /// If a task that names tile 0 as its destination ever ran, it would fault.
 TEST_F(Rewriting, TasksDuringSubmitGainsNothing)
 {
+	needDeparture("a read-only copy of the chain");
 	Peer peer(longChain(3));
 	Job &job = peer.job;
 	const Chain chain(job.program());

@@ -3,7 +3,7 @@
 // jobs fail and puts the machine to sleep. The seed fixes every choice, but not their timing.
 #include "storm.h"
 
-#include "harness/fixture.h"
+#include "harness/bringup.h"
 #include "support/users.h"
 
 #include <algorithm>
@@ -107,6 +107,7 @@ public:
 
 TEST_F(Storm, TwoUsersGetRightAnswersAndNoneOfEachOthersBytes)
 {
+	needDeparture("a wipe between users");
 	const uint64_t jobs = options().jobs ? options().jobs : scaled(300, 10'000);
 	const driver::Deadline usersChoose(0);
 	std::array<Disturbance, 4> disturbances{ {
