@@ -238,6 +238,8 @@ std::string Chip::query(std::string_view key) const
 {
 	if (key == "last_hazard")
 		return machine_.lastHazard();
+	if (key == "on_at_boot")
+		return power_.onAtBoot();
 	if (key == "load_digests")
 		return engine_->loadDigests();
 	return machine_.settings().get(key);

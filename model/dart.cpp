@@ -66,7 +66,9 @@ namespace t8020
 {
 constexpr uint32_t streamSelect = 0x34;
 constexpr uint32_t invalidate = bit(20);
+constexpr uint32_t config = 0x60;
 constexpr uint32_t tunable = 0x68;
+constexpr uint32_t secondTunable = 0x6c;
 constexpr uint32_t remap = 0x80;
 /// DMA fails from here up, whatever is mapped.
 constexpr uint64_t iovaLimit = 0xe0000000;
@@ -109,6 +111,17 @@ void Dart::powerOff()
 	at(t8020::tunable) = 0x20202;
 	for (uint32_t word = 0; word < 4; word++)
 		at(t8020::remap + 4 * word) = 0x03020100 + 0x04040404 * word;
+
+	// What m1n1 writes, on T8103 alone. A driver that never writes these itself works there
+	// after any number of idle power-offs.
+	if (machine_.settings().dartsPreset && machine_.soc().isT8103()) {
+		at(layout_.enable) = bit(0);
+		at(layout_.tcr) = layout_.tcrTranslate;
+		at(t8020::streamSelect) = 0xffffffff;
+		at(t8020::config) = 0x80016100;
+		at(t8020::tunable) = 0xf0f0f;
+		at(t8020::secondTunable) = 0x80808;
+	}
 }
 
 uint32_t Dart::read(uint32_t offset, DartEvent &event) const

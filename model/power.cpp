@@ -172,6 +172,17 @@ std::string_view Power::label(DomainRole role) const
 	return std::ranges::find(domains_, role, &Domain::role)->label;
 }
 
+std::string Power::onAtBoot() const
+{
+	std::string labels;
+
+	for (const Domain &domain : domains_) {
+		if (startsOn(machine_.soc(), machine_.settings(), domain.role))
+			labels.append(labels.empty() ? "" : " ").append(domain.label);
+	}
+	return labels;
+}
+
 bool Power::cpuInReset() const
 {
 	const auto cpu = std::ranges::find(domains_, DomainRole::Cpu, &Domain::role);

@@ -30,6 +30,8 @@ public:
 	std::string_view firstOff() const;
 	std::string_view label(DomainRole role) const;
 	bool cpuInReset() const;
+	/// The labels of the domains that were on when the machine started, separated by spaces.
+	std::string onAtBoot() const;
 
 private:
 	std::optional<size_t> find(uint64_t address) const;

@@ -96,6 +96,25 @@ Codec text(std::string Settings::*field, const char *expected,
 		 [=](const Settings &settings) { return settings.*field; } };
 }
 
+/// Stands for the settings whose defaults are harsher than an M1 was to the drivers that ran on it.
+Codec behaviour()
+{
+	return { "one of: strict observed",
+		 [](Settings &settings, std::string_view text) {
+			 const bool observed = text == "observed";
+
+			 settings.idleLagUs = observed ? 0 : Settings().idleLagUs;
+			 settings.oldEventsAllowed = observed;
+			 settings.dartsPreset = observed;
+			 return observed || text == "strict";
+		 },
+		 [](const Settings &settings) -> std::string {
+			 const bool observed = !settings.idleLagUs && settings.oldEventsAllowed &&
+					       settings.dartsPreset;
+			 return observed ? "observed" : "strict";
+		 } };
+}
+
 const std::vector<Option> &options()
 {
 	using S = Settings;
@@ -119,10 +138,14 @@ const std::vector<Option> &options()
 		{ "digests", choice(&S::digests) },
 		{ "read_ahead", number(&S::readAhead, 0, pageSize) },
 		{ "boot_power", choice(&S::onAtBoot, "off on"), Use::AtStart },
+		{ "boot_darts", choice(&S::dartsPreset, "reset set_up"), Use::AtStart },
+		{ "behaviour", behaviour(), Use::AtStart },
 		{ "fifo_depth", number(&S::fifoDepth, 84, 0x1000) },
 		{ "fifo_full", choice(&S::fifoStalls, "drop stall") },
 		{ "irq_storm", choice(&S::irqStorm) },
 		{ "idle_lag_us", number(&S::idleLagUs, 0, 1'000'000) },
+		{ "old_events", choice(&S::oldEventsAllowed, "hazard allow") },
+		{ "recovery_needs", choice(&S::setsClearHang, "ane_sys sets") },
 		{ "retain_registers", choice(&S::retainRegisters) },
 		{ "event_id", choice(&S::eventsCarryIndex, "task index") },
 		{ "fault_locks_engine", choice(&S::faultLocksEngine) },

@@ -55,11 +55,14 @@ struct Settings {
 
 	uint32_t readAhead = 0x100;
 	bool onAtBoot = false;
+	bool dartsPreset = false;
 
 	uint32_t fifoDepth = 128;
 	bool fifoStalls = false;
 	bool irqStorm = false;
 	uint32_t idleLagUs = 2;
+	bool oldEventsAllowed = false;
+	bool setsClearHang = false;
 	bool retainRegisters = false;
 	bool eventsCarryIndex = false;
 	bool faultLocksEngine = false;

@@ -33,7 +33,7 @@ void TaskManager::push(uint32_t value)
 		return;
 
 	checkQueue(index, value & 0xff);
-	if (lines_[0].size() || lines_[1].size())
+	if ((lines_[0].size() || lines_[1].size()) && !machine_.settings().oldEventsAllowed)
 		machine_.hazard("H16", fmt::format("a job was pushed with {} and {} old events "
 						   "unread, which can be taken for its own",
 						   lines_[0].size(), lines_[1].size()));

@@ -217,25 +217,33 @@ void TaskManager::kill(Run &run)
 		line.forgetWaiting();
 }
 
+/// On T8103 a cycle of the SET domains has cleared hangs, but has also left a failed task latched.
+bool TaskManager::clearsFailure(DomainRole off) const
+{
+	if (!machine_.soc().isT8103())
+		return off == DomainRole::Cpu;
+	if (machine_.settings().setsClearHang && off == DomainRole::Compute)
+		return !power_.anyOn(off);
+	return off == DomainRole::System;
+}
+
 void TaskManager::onPowerOff(DomainRole role)
 {
-	const bool computeOff = role == DomainRole::Compute && !power_.anyOn(role);
-
 	if (run_ && role != DomainRole::Fabric) {
 		kill(*run_);
 		run_->lostPower = true;
 	}
-	if (computeOff)
+	if (role == DomainRole::Compute && !power_.anyOn(role))
 		datapath_.reset();
 
-	if (role == DomainRole::Cpu || (computeOff && machine_.soc().isT8103())) {
+	if (clearsFailure(role)) {
 		faultLock_.clear();
 		if (!machine_.settings().retainHang) {
 			run_.reset();
 			corrupting_ = false;
 		}
 	}
-	if (role == DomainRole::Cpu && idle() && !machine_.settings().retainRegisters)
+	if (!power_.anyOn(DomainRole::Cpu) && idle() && !machine_.settings().retainRegisters)
 		resetRegisters();
 }
 

@@ -69,6 +69,7 @@ private:
 
 	bool idle() const { return !run_ && !corrupting_; }
 	void resetRegisters();
+	bool clearsFailure(DomainRole off) const;
 	bool mayAccess(uint32_t offset, unsigned size);
 	uint32_t readTm(uint32_t offset);
 	uint32_t readStatus();

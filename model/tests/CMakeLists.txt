@@ -7,6 +7,7 @@ ane_add_test(model_test
 		m1_hazards_test.cpp
 		m1_host.cpp
 		m1_jobs_test.cpp
+		m1_other_drivers_test.cpp
 		m2_hazards_test.cpp
 		m2_host.cpp
 		m2_jobs_test.cpp

@@ -68,7 +68,7 @@ TEST(H5, DomainsRiseAndFallInOrder)
 	EXPECT_EQ(host.takeHazards(), "H5");
 }
 
-TEST(H6, AfterAFaultT8103sEngineIsUntouchableUntilItsPowerIsCycled)
+TEST(H6, AfterAFaultT8103sEngineIsUntouchableUntilAneSysHasBeenOff)
 {
 	M1Host host("t8103", "fault_jobs=1");
 	const Loaded job = host.load();
@@ -78,10 +78,14 @@ TEST(H6, AfterAFaultT8103sEngineIsUntouchableUntilItsPowerIsCycled)
 	host.idle();
 	EXPECT_EQ(host.takeHazards(), "H6");
 
-	host.lower(3);
+	host.lower(1);
 	host.raise();
 	host.write(host.dart(1) + 0x40, host.latch(1));
-	EXPECT_EQ(host.run(job), "right");
+	host.idle();
+	EXPECT_EQ(host.takeHazards(), "H6");
+
+	host.lower();
+	EXPECT_EQ(host.start().run(job), "right");
 }
 
 TEST(H6, OnlyThePassInWhichTheFaultLandsIsForgiven)
@@ -171,9 +175,26 @@ TEST(H8, BadProgramsHangSilently)
 	}
 }
 
-TEST(H8, LaterJobsInheritAHangUntilEverySetDomainHasBeenOff)
+TEST(H8, OnT8103LaterJobsInheritAHangUntilAneSysHasBeenOff)
 {
 	M1Host host("t8103", "hang_jobs=1");
+	const Loaded job = host.load();
+
+	host.start().run(job);
+	host.lower(1);
+	EXPECT_FALSE(host.start().idle());
+	EXPECT_EQ(host.run(job), "failed");
+	EXPECT_EQ(host.takeHazards(), "H8");
+
+	host.lower();
+	host.raise();
+	EXPECT_EQ(host.read(host.tm(0x0c)), 0x2000U);
+	EXPECT_EQ(host.start().run(job), "right");
+}
+
+TEST(H8, OnT8103ACycleOfEverySetDomainMaySuffice)
+{
+	M1Host host("t8103", "hang_jobs=1;recovery_needs=sets");
 	const Loaded job = host.load();
 
 	host.start().run(job);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 // One plain user learns nothing of another's data, and changes none of it.
 #include "support/users.h"
-#include "harness/fixture.h"
+#include "harness/bringup.h"
 
 #include <algorithm>
 #include <linux/capability.h>
@@ -241,6 +241,7 @@ protected:
 
 TEST_F(Leftovers, AreGoneBeforeAnotherUsersJob)
 {
+	needDeparture("a wipe between users");
 	constexpr uint32_t half = l2Size / 2;
 
 	for (const uint32_t offset : { 0U, half - leftoverSize, half, l2Size - leftoverSize }) {
@@ -252,12 +253,29 @@ TEST_F(Leftovers, AreGoneBeforeAnotherUsersJob)
 TEST_F(Leftovers, AreGoneBeforeAnotherUsersSubmit)
 {
 	need(Need::M1);
+	needDeparture("a wipe between users");
 	ASSERT_THAT(as(alice, [] { return Peer(leavingInL2()).job.submit(); }), Succeeds());
 	EXPECT_THAT(as(bob, [] { return Peer(probingL2()).job.submit(); }), Succeeds());
 }
 
+TEST_F(Leftovers, AreNotTakenToBeGoneAfterUnbindingLeftThePowerOn)
+{
+	need(Need::M1);
+	needDeparture("a wipe between users");
+	expectKernelMessage("PS ane_set1: Failed to reach power state 0x0 ");
+	expectKernelMessage("can't cycle the power between two users' jobs");
+	ASSERT_THAT(runAs(alice, leavingInL2()), Succeeds());
+	model.set("stick_on=ane_set1");
+	ASSERT_THAT(driver::unbind(), Succeeds());
+	ASSERT_THAT(driver::bind(), Succeeds());
+	EXPECT_THAT(runAs(bob, probingL2()), FailsWith(EIO));
+	model.restore();
+	EXPECT_THAT(runAs(bob, probingL2()), Succeeds());
+}
+
 TEST_F(Leftovers, AreGoneBetweenUsersOfOneFile)
 {
+	needDeparture("a wipe between users");
 	const Client client;
 	Job leave(client, leavingInL2());
 	Job probe(client, probingL2());
@@ -270,6 +288,7 @@ TEST_F(Leftovers, AreGoneBetweenUsersOfOneFile)
 
 TEST_F(Leftovers, AreGoneBetweenJobsThatWereQueuedTogether)
 {
+	needDeparture("a wipe between users");
 	Peer first(leavingInL2());
 	Peer second(probingL2());
 	const auto startAs = [](uid_t user, Job &job) {

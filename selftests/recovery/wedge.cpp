@@ -105,6 +105,29 @@ TEST_F(Wedge, FollowsAFaultToo)
 	EXPECT_THAT(add.run(), MatchesReference());
 }
 
+TEST_F(Wedge, FollowsACycleOfAT8103ThatLeavesAneSysOn)
+{
+	if (driver::info().chip != 0x8103)
+		skip("only for T8103");
+	need(Need::Recovery);
+	expectKernelMessage("the engine is wedged: its power stayed on");
+	expectKernelMessage("PS ane_sys: Failed to reach power state 0x0 ");
+
+	for (const bool faults : { false, true }) {
+		const uint64_t recoveries = client.state().recoveries;
+
+		ASSERT_THAT(add.run(), MatchesReference());
+		model.set(faults ? "stick_on=ane_sys;fault_jobs=1" : "stick_on=ane_sys;hang_jobs=1");
+		EXPECT_THAT(faults ? add.run() : runToDeadline(add),
+			    FailsWith(faults ? EIO : ETIMEDOUT));
+		EXPECT_THAT(add.run(), FailsWith(ECANCELED));
+		EXPECT_THAT(driver::reset(), FailsWith(EBUSY));
+		EXPECT_EQ(client.state().recoveries, recoveries);
+		clear();
+	}
+	EXPECT_THAT(add.run(), MatchesReference());
+}
+
 /// The model stops the run if the job, once it goes on, finds a page unmapped.
 TEST_F(Wedge, KeepsTheJobsPagesAfterItsFileHasClosed)
 {

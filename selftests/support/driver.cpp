@@ -114,7 +114,7 @@ Status reset()
 bool canCyclePower()
 {
 	static const bool pinned =
-		(info().chip & ~0xfU) == 0x6000 &&
+		info().generation == 13 &&
 		readFile(darts().at(0) + "/power/runtime_status") == "unsupported";
 
 	return !pinned;

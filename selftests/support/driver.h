@@ -26,8 +26,8 @@ drm_ane_state state();
 
 bool wedged();
 Status reset();
-/// Whether the power cycle of a recovery can be confirmed. On T600x, DARTs without runtime PM keep
-/// the task manager's domain on.
+/// Whether the power cycle of a recovery can be confirmed. On an M1, DARTs without runtime PM keep
+/// a domain on that must go off.
 bool canCyclePower();
 
 bool suspended();

@@ -94,11 +94,13 @@ struct ane_backend {
  * @chip: Its number, such as 0x8103.
  * @backend: Its family.
  * @data: The back end's own description of it.
+ * @reset_needs_sys: A failed task can stay latched until ane_sys has been off.
  */
 struct ane_soc {
 	u32 chip;
 	const struct ane_backend *backend;
 	const void *data;
+	bool reset_needs_sys;
 };
 
 #endif

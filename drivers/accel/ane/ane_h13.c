@@ -407,7 +407,13 @@ static const struct ane_backend ane_h13_backend = {
 static const struct ane_h13_soc ane_h13_t8103 = { .clear_queues = false };
 static const struct ane_h13_soc ane_h13_t600x = { .clear_queues = true };
 
-const struct ane_soc ane_soc_t8103 = { 0x8103, &ane_h13_backend, &ane_h13_t8103 };
+const struct ane_soc ane_soc_t8103 = {
+	.chip = 0x8103,
+	.backend = &ane_h13_backend,
+	.data = &ane_h13_t8103,
+	.reset_needs_sys = true,
+};
+
 const struct ane_soc ane_soc_t6000 = { 0x6000, &ane_h13_backend, &ane_h13_t600x };
 const struct ane_soc ane_soc_t6001 = { 0x6001, &ane_h13_backend, &ane_h13_t600x };
 const struct ane_soc ane_soc_t6002 = { 0x6002, &ane_h13_backend, &ane_h13_t600x };

@@ -195,7 +195,6 @@ static unsigned int ane_pm_list_holders(struct ane_device *ane, struct device **
  */
 static void ane_pm_turn_off_unused(struct ane_device *ane)
 {
-	struct dev_pm_domain_list *list = ane->pm.list;
 	struct device *holders[ANE_MAX_HOLDERS];
 	unsigned int count = ane_pm_list_holders(ane, holders);
 	unsigned int i;
@@ -203,12 +202,14 @@ static void ane_pm_turn_off_unused(struct ane_device *ane)
 	for (i = 0; i < count; i++)
 		pm_runtime_suspend(holders[i]);
 
-	for_each_set_bit(i, &ane->pm.resetting, ANE_MAX_DOMAINS) {
-		if (!dev_pm_genpd_is_on(list->pd_devs[i]))
+	for_each_set_bit(i, &ane->pm.resetting, ane->pm.count) {
+		struct device *dev = ane->pm.domains[i].dev;
+
+		if (!dev_pm_genpd_is_on(dev))
 			continue;
 
-		pm_runtime_get_sync(list->pd_devs[i]);
-		pm_runtime_put_sync_suspend(list->pd_devs[i]);
+		pm_runtime_get_sync(dev);
+		pm_runtime_put_sync_suspend(dev);
 	}
 }
 
@@ -319,10 +320,13 @@ static int ane_pm_domain_event(struct notifier_block *nb, unsigned long event, v
 	return notifier_from_errno(ane->backend->domain_event(ane, domain->label, event));
 }
 
-static int ane_pm_watch_domain(struct ane_device *ane, unsigned int index)
+/* The domain is entry @entry of @consumer's, and @dev is attached to it. */
+static int ane_pm_watch_domain(struct ane_device *ane, struct device *consumer, unsigned int entry,
+			       struct device *dev)
 {
 	struct device_node *np __free(device_node) =
-		of_parse_phandle(ane->dev->of_node, "power-domains", index);
+		of_parse_phandle(consumer->of_node, "power-domains", entry);
+	unsigned int index = ane->pm.count;
 	struct ane_domain *domain = &ane->pm.domains[index];
 	int ret;
 
@@ -339,8 +343,13 @@ static int ane_pm_watch_domain(struct ane_device *ane, unsigned int index)
 		ane->pm.compute |= BIT(index);
 
 	domain->ane = ane;
+	domain->dev = dev;
 	domain->notifier.notifier_call = ane_pm_domain_event;
-	return dev_pm_genpd_add_notifier(ane->pm.list->pd_devs[index], &domain->notifier);
+	ret = dev_pm_genpd_add_notifier(dev, &domain->notifier);
+	if (!ret)
+		ane->pm.count++;
+
+	return ret;
 }
 
 /*
@@ -361,8 +370,8 @@ static int ane_pm_order_domain(struct ane_pm *pm, unsigned int index)
 
 static void ane_pm_unwatch_domains(struct ane_pm *pm)
 {
-	for (unsigned int i = 0; i < pm->list->num_pds; i++)
-		dev_pm_genpd_remove_notifier(pm->list->pd_devs[i]);
+	for (unsigned int i = 0; i < pm->count; i++)
+		dev_pm_genpd_remove_notifier(pm->domains[i].dev);
 }
 
 static void ane_pm_detach_domains(struct ane_pm *pm)
@@ -389,6 +398,18 @@ static void ane_pm_start_off(struct ane_pm *pm)
 	}
 }
 
+static bool ane_pm_are_off(struct ane_pm *pm, unsigned long mask)
+{
+	unsigned int i;
+
+	for_each_set_bit(i, &mask, pm->count) {
+		if (dev_pm_genpd_is_on(pm->domains[i].dev))
+			return false;
+	}
+
+	return true;
+}
+
 /* Leaves the power off. */
 int ane_pm_init(struct ane_device *ane)
 {
@@ -402,8 +423,6 @@ int ane_pm_init(struct ane_device *ane)
 	spin_lock_init(&pm->lock);
 	init_waitqueue_head(&pm->wait);
 	INIT_WORK(&pm->wake_work, ane_pm_wake_work);
-	/* An earlier binding took the power away when it went, or else left a wedge to clear. */
-	pm->blank = true;
 
 	count = of_count_phandle_with_args(dev->of_node, "power-domains", "#power-domain-cells");
 	if (count < 2 || count > ANE_MAX_DOMAINS)
@@ -418,18 +437,30 @@ int ane_pm_init(struct ane_device *ane)
 	for (unsigned int i = 0; i < count; i++) {
 		ret = ane_pm_order_domain(pm, i);
 		if (!ret)
-			ret = ane_pm_watch_domain(ane, i);
+			ret = ane_pm_watch_domain(ane, dev, i, pm->list->pd_devs[i]);
 		if (ret) {
 			ane_pm_detach_domains(pm);
 			return dev_err_probe(dev, ret, "can't set up power domain %u\n", i);
 		}
 	}
 
+	if (!pm->compute)
+		pm->compute = pm->resetting;
+
+	/* The engine does not list ane_sys, but the first DART is in it. */
+	if (ane->soc->reset_needs_sys) {
+		ret = ane_pm_watch_domain(ane, ane->dart.devs[0], 0, ane->dart.devs[0]);
+		if (ret) {
+			ane_pm_detach_domains(pm);
+			return dev_err_probe(dev, ret, "can't watch the DARTs' power domain\n");
+		}
+	}
+
 	if (ane->backend->domain_event)
 		ane_pm_start_off(pm);
 
-	if (!pm->compute)
-		pm->compute = pm->resetting;
+	/* An earlier binding may have failed to take the power away from its last job's data. */
+	pm->blank = ane_pm_are_off(pm, pm->compute);
 
 	pm_runtime_set_autosuspend_delay(dev, ANE_AUTOSUSPEND_MS);
 	pm_runtime_use_autosuspend(dev);

@@ -19,12 +19,14 @@ struct ane_device;
 /**
  * struct ane_domain - One of the engine's power domains
  * @ane: The device.
+ * @dev: A device in the domain.
  * @label: Its name in the device tree.
  * @offset: Where its word is in the power manager.
  * @notifier: Told when it goes on or off.
  */
 struct ane_domain {
 	struct ane_device *ane;
+	struct device *dev;
 	const char *label;
 	u32 offset;
 	struct notifier_block notifier;
@@ -37,7 +39,8 @@ struct ane_domain {
  *         starved of the CPU, so it only ever holds this with preemption off.
  * @owner_map: Stands for @owner, which lockdep does not track.
  * @list: The devices that stand for the domains.
- * @domains: The domains, in the same order.
+ * @domains: The domains, in the same order, and then any that is only watched.
+ * @count: How many of @domains are watched.
  * @resetting: The mask of those that must all be off to reset the engine.
  * @compute: The mask of those that hold the datapath and its memory.
  * @off: The mask of those that are off. Changed with atomic bit operations.
@@ -61,7 +64,8 @@ struct ane_pm {
 	struct lockdep_map owner_map;
 
 	struct dev_pm_domain_list *list;
-	struct ane_domain domains[ANE_MAX_DOMAINS];
+	struct ane_domain domains[ANE_MAX_DOMAINS + 1];
+	unsigned int count;
 	unsigned long resetting;
 	unsigned long compute;
 	unsigned long off;
