@@ -75,14 +75,13 @@ def _mirror() -> str:
 
 
 @contextmanager
-def download(step: Step, suite: str, architecture: str, *request: Argument) -> Iterator[list[Path]]:
-    """The files that `apt-get REQUEST` fetches from a suite. The host's apt state is untouched."""
+def _private(step: Step, kind: str, suite: str, architecture: str) -> Iterator[Path]:
+    """A folder with an apt.conf for one suite, and its lists. The host's apt state is untouched."""
     with scratch(CACHE / "apt") as state:
         files = fresh(state / "files")
         for folder in ("empty", "lists/partial"):
             fresh(state / folder)
         (state / "status").touch()
-        kind = "deb-src" if request[0] == "source" else "deb"
         trust = f"[signed-by={KEYRING}] " if KEYRING.exists() else ""
         (state / "sources.list").write_text(f"{kind} {trust}{_mirror()} {suite} main\n")
         (state / "apt.conf").write_text(f"""
@@ -108,10 +107,24 @@ def download(step: Step, suite: str, architecture: str, *request: Argument) -> I
             Dir::State::lists "{state}/lists";
             Dir::State::status "{state}/status";
         """)
-        apt: list[Argument] = ["apt-get", "-q", "-y", "-c", state / "apt.conf"]
-        step.run(*apt, "update")
-        step.run(*apt, *request, cwd=files)
+        step.run("apt-get", "-q", "-c", state / "apt.conf", "update")
+        yield state
+
+
+@contextmanager
+def download(step: Step, suite: str, architecture: str, *request: Argument) -> Iterator[list[Path]]:
+    """The files that `apt-get REQUEST` fetches from a suite."""
+    kind = "deb-src" if request[0] == "source" else "deb"
+    with _private(step, kind, suite, architecture) as state:
+        files = state / "files"
+        step.run("apt-get", "-q", "-y", "-c", state / "apt.conf", *request, cwd=files)
         yield sorted(path for path in files.iterdir() if path.is_file() and path.name != "lock")
+
+
+def source_versions(step: Step, suite: str, package: str) -> list[str]:
+    with _private(step, "deb-src", suite, host_architecture()) as state:
+        records = capture("apt-cache", "-c", state / "apt.conf", "showsrc", "--only-source", package)
+    return re.findall(r"^Version: (\S+)$", records.decode(), re.M)
 
 
 def host_architecture() -> str:

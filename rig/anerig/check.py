@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from pathlib import Path
 
-from . import checkout, debian, kernel, options, qemu, results, venvs
+from . import checkout, debian, flavours, kernel, options, qemu, results, venvs
 from .paths import BUILD, RIG, TOP, shown
 from .plan import Suite
 from .results import Case, Verdict
@@ -30,20 +30,22 @@ GRACE_SECONDS = 10
 def prepare(suites: Sequence[Suite]) -> None:
     """Build first, with every core, so that no suite's time limit runs during a build."""
     needs = {need for suite in suites for need in suite.needs}
-    flavours = {options.parse(suite.guest).kernel for suite in suites if suite.guest is not None}
-    flavours |= {"debug"} if "guest" in needs else set()
+    kernels = {options.parse(suite.guest).kernel for suite in suites if suite.guest is not None}
+    kernels |= {"debug"} if "guest" in needs else set()
     if "kernel-src" in needs:
         kernel.source()
-    if "linux-7.2" in needs:
+    if "debian-kernel" in needs:
+        checkout.rig_modules(flavours.get("debian"))
+    if "oldest-kernel" in needs:
         kernel.oldest()
     if "onnx" in needs:
         venvs.python("onnx")
-    for flavour in sorted(flavours):
-        checkout.driver(kernel.guest(flavour))
-        checkout.rig_modules(kernel.guest(flavour))
+    for flavour in sorted(kernels):
+        checkout.driver(flavours.get(flavour))
+        checkout.rig_modules(flavours.get(flavour))
     if "host" in needs:
         checkout.host_tests("all")
-    if flavours:
+    if kernels:
         qemu.program()
         debian.root()
         checkout.host("ane_model", "ane_workloads", "ane_test_firmware", ANE_MODEL="ON")

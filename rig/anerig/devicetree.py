@@ -43,14 +43,32 @@ def _is_engine(node: Node) -> bool:
     return any(re.fullmatch(r"apple,(\w+-)?ane", name) for name in node.strings("compatible"))
 
 
-def with_one_dart(source: Source, soc: Soc, scratch: Path) -> Node:
-    """A board whose engine lists only its first DART, as the first published trees did."""
+def _give_darts(engine: Node, darts: list[Node]) -> None:
+    for index, dart in enumerate(darts):
+        engine.properties["reg"] += dart.properties["reg"]
+        engine.properties["reg-names"] += fdt.strings(f"dart{index}")
+    engine.properties["interrupts"] += darts[0].properties["interrupts"]
+    engine.properties["interrupt-names"] += fdt.strings("dart")
+
+
+def with_engine(source: Source, soc: Soc, scratch: Path) -> Node:
+    """A board whose tree has the engine's nodes from the start."""
     overlay, merged = scratch / "overlay.dtbo", scratch / "merged.dtb"
     overlay.write_bytes(_compile(source, TOP / f"dts/{soc.name}-ane.dtso"))
     capture("fdtoverlay", "-i", board(source, soc, symbols=True), "-o", merged, overlay)
-    root = fdt.parse(merged.read_bytes(), merged.name)
+    return fdt.parse(merged.read_bytes(), merged.name)
+
+
+def with_one_dart(source: Source, soc: Soc, scratch: Path) -> Node:
+    """A board whose engine lists only its first DART, as the first published trees did. On an M1
+    it has the windows of all three instead, and their interrupt, for the driver's own use."""
+    root = with_engine(source, soc, scratch)
     for engine in filter(_is_engine, root.walk()):
+        darts = [node for handle in engine.cells("iommus")[::2] for node in root.walk()
+                 if node.cells("phandle") == [handle]]
         engine.properties["iommus"] = fdt.cells(*engine.cells("iommus")[:2])
+        if engine.strings("reg-names") == ["engine"]:
+            _give_darts(engine, darts)
     return root
 
 

@@ -6,7 +6,7 @@ import hashlib
 import os
 import shutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from .socs import SOCS
 from .steps import RigError, capture, update
 
 NINE_P = "trans=virtio,version=9p2000.L,msize=512000"
+ROOT_OPTIONS = f"{NINE_P},cache=loose"
 PASSWD = "root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/sh\n"
 GROUP = "root:x:0:\nvideo:x:44:\nrender:x:105:\nnogroup:x:65534:\n"
 CORPUS = "/run/corpus"
@@ -80,8 +81,9 @@ def _install_firmware(root: Path, options: Options) -> list[tuple[str, str]]:
 def _install_modules(root: Path, options: Options, kernel: Kernel) -> None:
     support = checkout.rig_modules(kernel)
     ours = options.modules or checkout.driver(kernel, gcov=bool(options.gcov))
-    dart = support if options.dart == "asahi" else kernel.build / "drivers/iommu"
-    files = {"rig_support": support / "rig_support.ko", "apple_dart": dart / "apple-dart.ko",
+    dart = support / "apple-dart.ko" if options.dart == "asahi" else kernel.dart
+    base = {file.stem: file for file in kernel.base_modules}
+    files = {**base, "rig_support": support / "rig_support.ko", "apple_dart": dart,
              **{file.stem: file for file in sorted(ours.rglob("ane*.ko"))}}
 
     folder = root / "usr/lib/modules" / kernel.release
@@ -97,15 +99,18 @@ def _install_modules(root: Path, options: Options, kernel: Kernel) -> None:
     update(root / "etc/modprobe.d/rig.conf",
            "".join(f"options {module} {value}\n" for module, value in parameters).encode())
 
-    wanted = {"rig_support": True, "apple_dart": not options.no_dart,
-              "ane_overlay": not options.no_overlay, "ane": not options.no_load}
-    loads = []
-    for name in filter(wanted.get, wanted):
-        if name not in files:
-            raise RigError(f"there is no {name}.ko under {ours}")
-        loads += [f"/lib/modules/{kernel.release}/extra/{files[name].name}",
-                  " ".join(value for module, value in parameters if module == name)]
-    _order(root, "modules", loads)
+    def loads(names: Iterable[str]) -> Iterator[str]:
+        for name in names:
+            if name not in files:
+                raise RigError(f"there is no {name}.ko under {ours}")
+            yield f"/lib/modules/{kernel.release}/extra/{files[name].name}"
+            yield " ".join(value for module, value in parameters if module == name)
+
+    wanted = {"apple_dart": not options.no_dart, "ane_overlay": not options.no_overlay,
+              "ane": not options.no_load}
+    _order(root, "support", loads([*base, "rig_support"]))
+    _order(root, "defer_off", ["yes"] if options.dart == "asahi" else [])
+    _order(root, "modules", loads(filter(wanted.get, wanted)))
     _order(root, "unload", ["ane_overlay"] if options.no_load and not options.no_overlay else [])
 
 
@@ -133,6 +138,19 @@ def _environment(options: Options) -> dict[str, str]:
     if has_terminal(options):
         environment |= {"TERM": os.environ.get("TERM", "vt100"), "PS1": f"{options.soc}:\\w# "}
     return environment
+
+
+def initramfs(folder: Path, kernel: Kernel) -> Path:
+    """What a kernel needs to reach the root, if its 9p is in modules."""
+    _order(folder, "root", [ROOT_OPTIONS])
+    _order(folder, "boot", (word for file in kernel.boot_modules for word in (file.name, "")))
+    for file in (checkout.guest_init(), *kernel.boot_modules):
+        shutil.copy(file, folder)
+    names = "".join(f"{file.relative_to(folder)}\n" for file in sorted(folder.rglob("*")))
+    archive = folder.with_suffix(".cpio")
+    archive.write_bytes(capture("cpio", "--create", "--format=newc", "--directory", folder,
+                                stdin=names.encode()))
+    return archive
 
 
 def populate(root: Path, options: Options, kernel: Kernel) -> None:

@@ -4,6 +4,7 @@
 import functools
 import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,9 +13,10 @@ from .paths import CACHE, CROSS_COMPILE, RIG
 from .steps import JOBS, Argument, RigError, Step, cached, capture, digest, fresh
 
 SERIES = "7.3"
-OLDEST_SERIES = "7.2"
+OLDEST_SERIES = "7.1"
 SUITE = "trixie-backports"
-FLAVOURS = ("debug", "release")
+# The kernel refuses Debian 12's default Clang as too old.
+LLVM = Path("/usr/lib/llvm-19/bin")
 MAKE = ("make", f"-j{JOBS}", "ARCH=arm64", f"CROSS_COMPILE={CROSS_COMPILE}")
 
 
@@ -41,6 +43,21 @@ class Kernel:
     def image(self) -> Path:
         return self.build / "arch/arm64/boot/Image"
 
+    @property
+    def dart(self) -> Path:
+        """Mainline's apple-dart."""
+        return self.build / "drivers/iommu/apple-dart.ko"
+
+    @property
+    def boot_modules(self) -> list[Path]:
+        """What must be loaded, in this order, before the root can be mounted."""
+        return []
+
+    @property
+    def base_modules(self) -> list[Path]:
+        """The same for what our modules and tests need."""
+        return []
+
 
 def own_tree(variable: str, name: str, landmark: str) -> Source | None:
     """The tree that an environment variable names. Any edit in it changes its key."""
@@ -60,25 +77,50 @@ def require_plain(path: Path, remedy: str) -> Path:
     return path
 
 
-def debian_source(series: str) -> Source:
+def unpack_source(step: Step, series: str, folder: Path) -> str:
+    """The newest of a series that Debian has. Returns the package's version."""
+    package = f"linux-source-{series}"
+    with apt.download(step, SUITE, apt.host_architecture(), "download", package) as (deb,):
+        apt.unpack(step, deb, deb.parent)
+        apt.untar(step, deb.parent / f"usr/src/{package}.tar.xz", fresh(folder))
+        return capture("dpkg-deb", "--field", deb, "Version").decode().strip()
+
+
+def _unpack_oldest(step: Step, folder: Path) -> None:
+    """Only the source package is left of an old series. If even that is gone, take the next."""
+    def numbers(version: str) -> list[int]:
+        return [int(number) for number in re.findall(r"\d+", version)]
+
+    versions = [version for version in apt.source_versions(step, SUITE, "linux")
+                if numbers(version) >= numbers(OLDEST_SERIES)]
+    if not versions:
+        raise RigError(f"{SUITE} has no source of Linux {OLDEST_SERIES} or later")
+    series = min(map(numbers, versions))[:2]
+    newest = max((version for version in versions if numbers(version)[:2] == series), key=numbers)
+    with apt.download(step, SUITE, apt.host_architecture(), "source", "--download-only",
+                      f"linux={newest}") as files:
+        apt.untar(step, next(file for file in files if file.name.endswith(".orig.tar.xz")),
+                  fresh(folder))
+
+
+def _fetched(series: str, unpack: Callable[[Step, Path], object]) -> Source:
     require_plain(CACHE, "set ANE_CACHE")
-    home, package = CACHE / f"linux-{series}", f"linux-source-{series}"
+    home, key = CACHE / f"linux-{series}", f"linux-source-{series}"
 
     def fetch(step: Step) -> None:
         # Whatever was built from an earlier download is older than the new files only by luck.
         for stamp in home.glob("*.stamp"):
             stamp.unlink()
             fresh(stamp.with_suffix(""))
-        with apt.download(step, SUITE, apt.host_architecture(), "download", package) as (deb,):
-            apt.unpack(step, deb, deb.parent)
-            apt.untar(step, deb.parent / f"usr/src/{package}.tar.xz", fresh(home / "src"))
+        unpack(step, home / "src")
 
-    return Source(cached(home / "src", package, f"fetching Linux {series}", fetch), home, package)
+    return Source(cached(home / "src", key, f"fetching Linux {series}", fetch), home, key)
 
 
 @functools.cache
 def source() -> Source:
-    return own_tree("KERNEL_SRC", "linux", "arch/arm64/boot/dts/apple") or debian_source(SERIES)
+    return (own_tree("KERNEL_SRC", "linux", "arch/arm64/boot/dts/apple")
+            or _fetched(SERIES, lambda step, folder: unpack_source(step, SERIES, folder)))
 
 
 def _settings(*fragments: str) -> list[str]:
@@ -86,9 +128,10 @@ def _settings(*fragments: str) -> list[str]:
     return re.findall(r"^(?:CONFIG_\w+=.*|# CONFIG_\w+ is not set)$", text, re.M)
 
 
-def _build(tree: Source, name: str, settings: list[str], targets: list[str], title: str) -> Kernel:
+def _build(tree: Source, name: str, settings: list[str], targets: list[str], title: str,
+           *variables: str) -> Kernel:
     build = tree.home / name
-    make: list[Argument] = [*MAKE, "-C", tree.path, f"O={build}"]
+    make: list[Argument] = [*MAKE, *variables, "-C", tree.path, f"O={build}"]
 
     def compile_kernel(step: Step) -> None:
         build.mkdir(parents=True, exist_ok=True)
@@ -100,7 +143,7 @@ def _build(tree: Source, name: str, settings: list[str], targets: list[str], tit
         step.run(*make, *targets)
 
     compiler = capture(f"{CROSS_COMPILE}gcc", "-dumpfullversion")
-    key = digest(tree.key, compiler, *settings, *targets)
+    key = digest(tree.key, compiler, *settings, *targets, *variables)
     return Kernel(tree, cached(build, key, title, compile_kernel), key)
 
 
@@ -110,9 +153,10 @@ def guest(flavour: str) -> Kernel:
 
 
 def oldest() -> Kernel:
-    """The oldest supported series, prepared for compiling modules but not built."""
-    return _build(debian_source(OLDEST_SERIES), "headers", _settings("common", "release"),
-                  ["modules_prepare"], f"preparing Linux {OLDEST_SERIES}'s headers")
+    """The oldest supported series, prepared with Clang for compiling modules, but not built."""
+    return _build(_fetched(OLDEST_SERIES, _unpack_oldest), "headers-llvm",
+                  _settings("common", "release"), ["modules_prepare"],
+                  f"preparing Linux {OLDEST_SERIES}'s headers", f"LLVM={LLVM}/")
 
 
 def small_pages() -> Kernel:

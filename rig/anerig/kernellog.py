@@ -9,8 +9,8 @@ WARNING_LEVEL = 4
 
 # The reports of the kernel's own checks. A driver's dev_err() is not one.
 SPLAT = re.compile(
-    r"^(WARNING:|BUG:|kernel BUG|UBSAN:|Internal error|Unable to handle|Kernel panic|SError"
-    r"|Call trace:|INFO: (task|trying|possible)|rcu: INFO:|watchdog: BUG|refcount_t:"
+    r"^(WARNING:|BUG:|kernel BUG|UBSAN:|usercopy:|Internal error|Unable to handle|Kernel panic"
+    r"|SError|Call trace:|INFO: (task|trying|possible)|rcu: INFO:|watchdog: BUG|refcount_t:"
     r"|list_(add|del) |irq \d+: nobody cared|Disabling IRQ|DMA-API: (?!debugging enabled)"
     r"|kmemleak: (?!Cannot allocate a scan area))")
 # Whoever injects a fault asks for its stack trace, and gets one under this heading.
@@ -21,6 +21,8 @@ EXPECTED = re.compile("|".join((
     r"^ITS: No ITS available", r"^reboot: Power down",
     r"loading out-of-tree module taints kernel",
     r"Setting dangerous option (firmware_sha256|bringup) - tainting kernel",
+    # Debian's drm.ko, built again without Rust.
+    r"^Unsupported value for CONFIG_DRM_PANIC_SCREEN",
     # An injected allocation failure that strikes kmemleak, which copes.
     r"^kmemleak: Cannot allocate a scan area",
     # Says only that there were more of the messages before it.

@@ -21,7 +21,7 @@ PR_SET_PDEATHSIG = 1
 GRACE_SECONDS = 5
 
 KERNEL_ARGUMENTS = (
-    f"root=root rootfstype=9p rootflags={guest.NINE_P},cache=loose rw init=/init",
+    f"root=root rootfstype=9p rootflags={guest.ROOT_OPTIONS} rw init=/init",
     # The console takes warnings and worse, with their level, and survives a crash.
     "console=ttyAMA0 loglevel=5 console_msg_format=syslog printk.devkmsg=on",
     "oops=panic panic=-1",
@@ -90,6 +90,8 @@ class Machine:
             "-serial", "chardev:console", "-global", "virtio-mmio.force-legacy=false",
             "-chardev", f"socket,id=port,fd={port}", "-device", "virtio-serial-device,max_ports=2",
             "-device", "virtserialport,chardev=port"]
+        if self._kernel.boot_modules:
+            command += ["-initrd", str(guest.initramfs(self._scratch / "initramfs", self._kernel))]
         for share in exports:
             command += [
                 "-fsdev", f"local,id={share.tag},path={_value(share.host)},security_model=none,"

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import Path, PurePosixPath
 
-from .kernel import FLAVOURS
+from . import flavours
 from .socs import SOCS
 
 # RAM starts at 1 GiB and must end below the power manager's registers.
@@ -120,12 +120,13 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument_group("the machine").add_argument
     add("--soc", choices=SOCS, default="t8103", metavar="CHIP",
         help=f"{', '.join(SOCS)} (default: t8103)")
-    add("--kernel", choices=FLAVOURS, default="debug",
-        help="debug (default) has KASAN, lockdep, kmemleak and fault injection")
+    add("--kernel", choices=flavours.NAMES, default="debug",
+        help="debug (default) has KASAN, lockdep, kmemleak and fault injection; debian is "
+        "Debian's own")
     add("--append", action="append", default=[], metavar="ARGUMENT",
         help="add to the kernel's command line, such as iommu.passthrough=1")
     add("--dart", choices=("asahi", "mainline"), default="asahi",
-        help="apple-dart with runtime PM (default), or without")
+        help="apple-dart and power domains as Asahi's behave (default), or mainline's")
     add("--memory", type=_between(*MEMORY_MIB), default=2048, metavar="MIB", help="default: 2048")
     add("--cpus", type=_between(1, 4), default=2, metavar="N", help="default: 2")
     add("--icount", action="store_true",
@@ -145,7 +146,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--modules", type=_folder, metavar="DIR", help="take ane.ko and ane_overlay.ko from here")
     add("--param", type=_parameter, action="append", default=[], metavar="KEY=VALUE",
         help="a parameter of ane.ko; MODULE.KEY=VALUE for another module")
-    add("--no-load", action="store_true", help="device-tree nodes, but no ANE module")
+    add("--no-load", action="store_true",
+        help="device-tree nodes, but no ANE module; implies --set behaviour=observed")
     add("--no-overlay", action="store_true", help="do not add the engine's nodes")
     add("--no-dart", action="store_true", help="do not load apple-dart")
     add("--no-firmware", action="store_true", help="do not install the M2 test firmware")
@@ -187,6 +189,8 @@ def parse(arguments: Sequence[str]) -> Options:
     options.no_overlay |= options.one_dart
     if options.gcov and options.modules:
         parser.error("--gcov builds its own ane.ko, so it cannot go with --modules")
+    if options.no_load:
+        options.settings = ["behaviour=observed", *options.settings]
     options.command = list(arguments[split + 1:])
     if options.timeout is None and options.command:
         options.timeout = DEFAULT_TIMEOUT

@@ -12,7 +12,7 @@ from typing import Any
 from .steps import RigError
 
 TARGETS = ("check", "soak", "coverage")
-NEEDS = ("host", "guest", "kernel-src", "linux-7.2", "onnx")
+NEEDS = ("host", "guest", "kernel-src", "debian-kernel", "oldest-kernel", "onnx")
 KEYS: dict[str, type] = {
     "name": str, "each": list, "guest": list, "run": list, "allow": list, "kmemleak": bool,
     "needs": list, "may_skip": bool, "timeout": int, "cost": int, "in": list,

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from . import apt, checkout, devicetree, guest, kernel, kernellog, qemu, steps
+from . import apt, checkout, devicetree, flavours, guest, kernel, kernellog, qemu, steps
 from .machine import Machine, Outcome
 from .options import Options, parse
 from .paths import BUILD, LOGS, shown
@@ -89,10 +89,11 @@ def _judge(options: Options, machine: Machine, outcome: Outcome) -> int:
 
 def _path(options: Options) -> Path:
     if options.show == "kernel-dir":
-        return kernel.guest(options.kernel).build
+        return flavours.get(options.kernel).build
+    source = flavours.get("debian").source if options.kernel == "debian" else kernel.source()
     if options.show == "kernel-src":
-        return kernel.source().path
-    return devicetree.board(kernel.source(), SOCS[options.soc])
+        return source.path
+    return devicetree.board(source, SOCS[options.soc])
 
 
 def run(options: Options) -> int:
@@ -101,7 +102,7 @@ def run(options: Options) -> int:
         print(_path(options))
         return 0
 
-    linux, emulator = kernel.guest(options.kernel), qemu.program()
+    linux, emulator = flavours.get(options.kernel), qemu.program()
     checkout.host("ane_model", ANE_MODEL="ON")
     with steps.scratch(BUILD / "guest") as scratch:
         machine = Machine(options, emulator, linux, scratch)

@@ -172,20 +172,6 @@ void mountAll()
 		"make the links in /dev");
 }
 
-void loadModules()
-{
-	const auto modules = orders("modules");
-	for (size_t i = 0; i + 1 < modules.size(); i += 2) {
-		const int fd = open(modules[i].c_str(), O_RDONLY | O_CLOEXEC);
-		require(fd >= 0 && syscall(SYS_finit_module, fd, modules[i + 1].c_str(), 0) == 0,
-			"load " + modules[i]);
-		close(fd);
-		writeFile("/sys/kernel/debug/rig/settle", "1");
-	}
-	for (const std::string &name : orders("unload"))
-		require(syscall(SYS_delete_module, name.c_str(), 0) == 0, "unload " + name);
-}
-
 void *mapControlWindow()
 {
 	const int fd = open(ANE_CONTROL_DEVICE, O_RDWR | O_CLOEXEC);
@@ -193,6 +179,41 @@ void *mapControlWindow()
 	require(window != MAP_FAILED, "map the model's control window");
 	close(fd);
 	return window;
+}
+
+// The order holds each module's file and then its parameters.
+void loadModules(const std::string &order)
+{
+	const auto modules = orders(order);
+	for (size_t i = 0; i + 1 < modules.size(); i += 2) {
+		const int fd = open(modules[i].c_str(), O_RDONLY | O_CLOEXEC);
+		require(fd >= 0 && syscall(SYS_finit_module, fd, modules[i + 1].c_str(), 0) == 0,
+			"load " + modules[i]);
+		close(fd);
+		writeFile("/sys/kernel/debug/rig/settle", "1");
+	}
+}
+
+// A kernel whose 9p is in modules starts us in an initramfs that holds them.
+void enterRoot()
+{
+	const auto options = orders("root");
+	if (options.empty())
+		return;
+	loadModules("boot");
+	mountAt("/root", "9p", options[0].c_str(), "root");
+	require(!chdir("/root") && !mount(".", "/", nullptr, MS_MOVE, nullptr) && !chroot("."),
+		"enter the root");
+}
+
+// The tree may lack some of the domains, which are then not the kernel's to turn off.
+void deferPowerOffs(void *window)
+{
+	char labels[ANE_CONTROL_TEXT_SIZE];
+	require(ane_control_request(window, ANE_CONTROL_REQUEST_GET, "on_at_boot", labels),
+		"ask the model for its domains");
+	for (char *rest = labels; const char *label = strsep(&rest, " ");)
+		writeFile("/sys/kernel/debug/rig/defer_off", label);
 }
 
 // The command, and our ends of its streams. A port can be opened only once, so the command gets
@@ -396,12 +417,19 @@ void saveCoverage()
 int main()
 {
 	umask(022);
+	enterRoot();
 	mountAt("/dev", "devtmpfs");
 	openPort();
 	mountAll();
-	loadModules();
+	loadModules("support");
+	void *window = mapControlWindow();
+	if (!orders("defer_off").empty())
+		deferPowerOffs(window);
+	loadModules("modules");
+	for (const std::string &name : orders("unload"))
+		require(syscall(SYS_delete_module, name.c_str(), 0) == 0, "unload " + name);
 
-	volatile uint32_t *mark = ane_control_register(mapControlWindow(), ANE_CONTROL_MARK);
+	volatile uint32_t *mark = ane_control_register(window, ANE_CONTROL_MARK);
 	*mark = ANE_CONTROL_MARK_START;
 	Command command;
 	send(Frame::Started);

@@ -6,6 +6,7 @@
 
 void rig_counter_register(struct dentry *folder);
 int rig_cpufreq_register(void);
+void rig_defer_register(struct dentry *folder);
 void rig_fence_register(struct dentry *folder);
 int rig_importer_register(struct dentry *folder);
 void rig_importer_unregister(void);

@@ -81,6 +81,7 @@ static int __init rig_init(void)
 	debugfs_create_file("hold_dump", 0200, folder, NULL, &rig_dump_fops);
 	debugfs_create_file("provoke", 0200, folder, NULL, &rig_provoke_fops);
 	rig_counter_register(folder);
+	rig_defer_register(folder);
 	rig_fence_register(folder);
 	rig_stall_register(folder);
 	return 0;

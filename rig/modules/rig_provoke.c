@@ -29,6 +29,54 @@ static void provoke_overflow(void)
 	kfree(memory);
 }
 
+/* Each of the next four stays inside its allocation, so that only the check meant can see it. */
+struct rig_pair {
+	u8 first[8];
+	u8 second[8];
+};
+
+static void provoke_index(void)
+{
+	struct rig_pair pair = {};
+	size_t index = sizeof(pair.first);
+
+	OPTIMIZER_HIDE_VAR(index);
+	pair.first[index] = 1;
+	barrier_data(&pair);
+}
+
+static void provoke_shift(void)
+{
+	u32 bits = 32, value;
+
+	OPTIMIZER_HIDE_VAR(bits);
+	value = 1U << bits;
+	barrier_data(&value);
+}
+
+static void provoke_memcpy(void)
+{
+	struct rig_pair from = {}, to;
+	size_t size = sizeof(from);
+
+	OPTIMIZER_HIDE_VAR(size);
+	memcpy(to.first, &from, size);
+	barrier_data(&to);
+}
+
+/* No part of this cache's objects is meant for user space. */
+static void provoke_usercopy(void)
+{
+	struct kmem_cache *cache = KMEM_CACHE(rig_pair, SLAB_NO_MERGE);
+	void *object = cache ? kmem_cache_alloc(cache, GFP_KERNEL) : NULL;
+	size_t size = sizeof(struct rig_pair);
+
+	OPTIMIZER_HIDE_VAR(size);
+	if (object && copy_from_user(object, NULL, size))
+		kmem_cache_free(cache, object);
+	kmem_cache_destroy(cache);
+}
+
 static void provoke_inversion(void)
 {
 	static DEFINE_MUTEX(first);
@@ -82,6 +130,10 @@ static const struct {
 	{ "message", provoke_message },
 	{ "warning", provoke_warning },
 	{ "overflow", provoke_overflow },
+	{ "index", provoke_index },
+	{ "shift", provoke_shift },
+	{ "memcpy", provoke_memcpy },
+	{ "usercopy", provoke_usercopy },
 	{ "inversion", provoke_inversion },
 	{ "leak", provoke_leak },
 	{ "hazard", provoke_hazard },

@@ -42,6 +42,12 @@ def test_words_after_the_dashes_are_the_commands():
     assert options.parse(["--", "a", "--soc", "--", "-h"]).command == ["a", "--soc", "--", "-h"]
 
 
+def test_only_another_driver_gets_the_model_as_an_m1_was_observed():
+    assert options.parse([]).settings == []
+    assert options.parse(["--no-load", "--set", "idle_lag_us=2"]).settings == [
+        "behaviour=observed", "idle_lag_us=2"]
+
+
 def test_only_a_shell_has_no_time_limit():
     assert options.parse([]).timeout is None
     assert options.parse(["--", "true"]).timeout == options.DEFAULT_TIMEOUT
@@ -52,7 +58,8 @@ def test_only_a_shell_has_no_time_limit():
     ("X86", "7.3.0", "not for arm64"),
     ("ARM64 DRM_ACCEL", "7.3.0", "16 KiB pages"),
     ("ARM64 ARM64_16K_PAGES", "7.3.0", "CONFIG_DRM_ACCEL"),
-    ("ARM64 ARM64_16K_PAGES DRM_ACCEL", "6.19.4-400.asahi+16k", "older than 7.2"),
+    ("ARM64 ARM64_16K_PAGES DRM_ACCEL", "6.19.4-400.asahi+16k", "older than 7.1"),
+    ("ARM64 ARM64_16K_PAGES DRM_ACCEL", "7.0.13-400.asahi+16k", "older than 7.1"),
 ])
 def test_make_says_why_a_kernel_cannot_host_the_module(tmp_path, settings, release, cause):
     if settings:

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from anerig import kernellog
+from anerig import kernel, kernellog
 from anerig.paths import RIG
 from anerig.run import HAZARD, KERNEL_WARNING, RIG_FAILURE, TIME_OUT
 
@@ -147,13 +147,29 @@ def test_hazard_stops_the_run_and_is_named():
     assert b"hazard H3" in result.stderr
 
 
-def test_each_kind_of_kernel_warning_is_seen(tmp_path):
-    result = bare("--log", tmp_path / "log", *provoking("warning", "inversion", "overflow"))
+HARDENING = {"index": "UBSAN: array-index-out-of-bounds", "shift": "UBSAN: shift-out-of-bounds",
+             "memcpy": "provoke_memcpy", "usercopy": "usercopy: Kernel memory overwrite"}
+DEBUGGING = {"warning": "provoke_warning", "inversion": "circular locking",
+             "overflow": "KASAN: slab-out-of-bounds"}
+
+
+@pytest.mark.parametrize("flavour, signs", [("debug", DEBUGGING | HARDENING),
+                                            ("release", HARDENING)])
+def test_each_kind_of_kernel_warning_is_seen(tmp_path, flavour, signs):
+    """A bad copy from user space is fatal, so it comes last."""
+    result = bare("--kernel", flavour, "--log", tmp_path / "log", *provoking(*signs))
     assert result.returncode == KERNEL_WARNING
-    assert b"a provoked warning" in result.stderr
+    assert next(iter(signs.values())).encode() in result.stderr
     splats = "\n".join(kernellog.splats((tmp_path / "log").read_text()))
-    for sign in ("provoke_warning", "circular locking", "KASAN: slab-out-of-bounds"):
-        assert sign in splats
+    assert [sign for sign in signs.values() if sign not in splats] == []
+
+
+@pytest.mark.parametrize("flavour", ["debug", "release"])
+def test_the_kernels_are_hardened_as_fedoras_are(flavour):
+    config = (kernel.guest(flavour).build / ".config").read_text().split()
+    assert {f"CONFIG_{name}=y" for name in (
+        "FORTIFY_SOURCE", "HARDENED_USERCOPY", "HARDENED_USERCOPY_DEFAULT_ON", "UBSAN",
+        "UBSAN_BOUNDS", "UBSAN_SHIFT")} <= set(config)
 
 
 def test_panic_ends_the_run():

@@ -12,6 +12,7 @@
 #include <drm/drm_managed.h>
 
 #include "ane_client.h"
+#include "ane_compat.h"
 #include "ane_device.h"
 #include "ane_job.h"
 #include "ane_queue.h"

@@ -16,7 +16,7 @@ from ..steps import JOBS, Argument, RigError
 Item = TypeVar("Item")
 
 NOT_SOURCE = re.compile(r"\.git|build|__pycache__|\.\w+_cache|.*\.egg-info")
-KERNEL_FOLDERS = ("drivers", "include/uapi", "rig/modules")
+KERNEL_FOLDERS = ("drivers", "include/uapi", "rig/kernel", "rig/modules")
 
 
 def _walk(path: Path) -> Iterator[Path]:

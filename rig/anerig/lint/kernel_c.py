@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """Linters for kernel C, most of them the kernel's own."""
 
+import os
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from .. import apt, checkout, kernel
@@ -53,24 +54,22 @@ def _sparse() -> Path:
     return program
 
 
-def _compile(linux: Kernel, name: str, sources: Mapping[Path, Path], *settings: Argument,
-             message: str = "") -> str:
-    """Whatever a quiet W=1 build of a module prints. `message` must end up in the module."""
+def _compile(linux: Kernel, name: str, sources: Mapping[Path, Path],
+             command: Callable[[Path], Sequence[Argument]], linked: bool = True) -> str:
+    """Whatever a quiet build prints. `command` is given the folder of the sources."""
     def look() -> str:
         folder = fresh(BUILD / "lint" / name)
         checkout.mirror(sources, folder)
-        status, output = tool(*kernel.MAKE, "-s", "-C", linux.build, f"M={folder}", "W=1",
-                              *settings, "modules")
-        lines = output.splitlines()
-        if "KBUILD_MODPOST_WARN=1" in settings:
-            lines = [line for line in lines if not UNLINKED.search(line)]
-        if not status and not any(message.encode() in module.read_bytes()
-                                  for module in folder.rglob("*.ko")):
-            lines.append(f"no module for {linux.build.name} can say {message!r}")
-        return "\n".join(lines) or (f"make ended with status {status}" if status else "")
+        status, output = tool(*command(folder))
+        lines = [line for line in output.splitlines() if linked or not UNLINKED.search(line)]
+        return "\n".join(lines) or (f"the build ended with status {status}" if status else "")
 
-    key = digest(linux.key, name, message, *map(str, sources), *sources.values())
+    key = digest(linux.key, name, *map(str, sources), *sources.values())
     return unless_known_clean(key, look)
+
+
+def _kbuild(linux: Kernel, folder: Path, *arguments: Argument) -> list[Argument]:
+    return [*kernel.MAKE, "-s", "-C", linux.build, f"M={folder}", "W=1", *arguments]
 
 
 def _driver() -> dict[Path, Path]:
@@ -80,18 +79,26 @@ def _driver() -> dict[Path, Path]:
 def sparse(files: Files) -> Iterator[str]:
     """Also W=1, and the link, against the guest's kernel."""
     if files.kernel:
-        linux, checker = kernel.guest("debug"), ("C=1", f"CHECK={_sparse()}")
-        yield _compile(linux, "sparse", _driver(), *checker)
-        yield _compile(linux, "sparse-rig", checkout.sources(RIG / "modules", ["."]), *checker)
+        linux, arguments = kernel.guest("debug"), ("C=1", f"CHECK={_sparse()}", "modules")
+        for name, sources in (("sparse", _driver()),
+                              ("sparse-rig", checkout.sources(RIG / "modules", ["."]))):
+            yield _compile(linux, name, sources, lambda folder: _kbuild(linux, folder, *arguments))
 
 
 def oldest_kernel(files: Files) -> Iterator[str]:
+    """By a user's own `make`, which must see for itself that this kernel wants Clang."""
     if files.kernel:
-        yield _compile(kernel.oldest(), "oldest", _driver(), "KBUILD_MODPOST_WARN=1")
+        linux = kernel.oldest()
+        sources = _driver() | checkout.sources(TOP, ["Makefile", "rig/build-modules"])
+        yield _compile(linux, "oldest", sources, lambda folder: [
+            "env", f"PATH={kernel.LLVM}:{os.environ['PATH']}", "make", f"-sj{JOBS}", "-C", folder,
+            f"KDIR={linux.build}", "W=1", "KBUILD_MODPOST_WARN=1"], linked=False)
 
 
 def small_pages(files: Files) -> Iterator[str]:
     """The page size is a constant, so the compiler keeps the refusal only if it is made."""
     if files.kernel:
-        yield _compile(kernel.small_pages(), "small-pages", _driver(), "KBUILD_MODPOST_WARN=1",
-                       message="needs a kernel with 16 KiB pages")
+        linux, probe = kernel.small_pages(), "drivers/accel/ane/ane_drv.o"
+        yield _compile(linux, "small-pages", _driver(), lambda folder: [
+            "sh", "-c", '"$@" && grep -q "needs a kernel with 16 KiB pages" "$0"', folder / probe,
+            *_kbuild(linux, folder, probe)])
