@@ -39,7 +39,7 @@ Session = dict[str, Result]
 
 DOCTOR = "anectl doctor --json"
 NODE = "/dev/accel/accel0"
-BARE: list[str | Path] = ["--no-overlay", "--no-load"]
+BARE: list[str | Path] = ["--no-overlay", "--no-load", "--set", "behaviour=strict"]
 # For a boot that runs no kernel code beyond what another runs under KASAN.
 QUICK: list[str | Path] = ["--kernel", "release", "--cpus", "1"]
 
