@@ -5,7 +5,6 @@
  * and writes are bounded by the client's address space.
  */
 
-#include <linux/array_size.h>
 #include <linux/bitfield.h>
 #include <linux/bits.h>
 
@@ -19,7 +18,6 @@
 
 /* Words 8 and 9 hold four tile selectors each. */
 #define SELECTOR_BITS		6
-#define SELECTORS_PER_WORD	4
 #define SELECTOR_TILE		GENMASK(4, 0)
 #define SELECTOR_ENABLE		BIT(5)
 #define SELECTOR_DESTINATION	2
@@ -35,22 +33,21 @@
 
 /* The datapath's blocks of registers are one page each, at multiples of this. */
 #define BLOCK_PITCH		0x800
+#define BLOCK_COUNT		64
+#define BLOCK(address)		(1ULL << ((address) / BLOCK_PITCH))
 
-static const bool ane_h13_blocks[] = {
-	[0x00000 / BLOCK_PITCH] = true,	/* common */
-	[0x04800 / BLOCK_PITCH] = true,	/* L2 */
-	[0x08800 / BLOCK_PITCH] = true,	/* planar engine */
-	[0x0c800 / BLOCK_PITCH] = true,	/* neural engines */
-	[0x13800 / BLOCK_PITCH] = true,	/* source DMA */
-	[0x17800 / BLOCK_PITCH] = true,	/* destination DMA */
-	[0x1f800 / BLOCK_PITCH] = true,	/* kernel DMA */
-};
+static const u64 ane_h13_blocks =
+	BLOCK(0x00000) |	/* common */
+	BLOCK(0x04800) |	/* L2 */
+	BLOCK(0x08800) |	/* planar engine */
+	BLOCK(0x0c800) |	/* neural engines */
+	BLOCK(0x13800) |	/* source DMA */
+	BLOCK(0x17800) |	/* destination DMA */
+	BLOCK(0x1f800);		/* kernel DMA */
 
 static bool ane_h13_in_datapath(u32 address, u32 size)
 {
-	u32 block = address / BLOCK_PITCH;
-
-	return block < ARRAY_SIZE(ane_h13_blocks) && ane_h13_blocks[block] &&
+	return address < BLOCK_COUNT * BLOCK_PITCH && ane_h13_blocks & BLOCK(address) &&
 	       address % BLOCK_PITCH + size <= ANE_REGISTER_PAGE;
 }
 
@@ -60,6 +57,12 @@ static u32 ane_h13_selected(u32 word, unsigned int selector)
 	word >>= selector * SELECTOR_BITS;
 
 	return word & SELECTOR_ENABLE ? BIT(word & SELECTOR_TILE) : 0;
+}
+
+static u32 ane_h13_all_selected(u32 word)
+{
+	return ane_h13_selected(word, 0) | ane_h13_selected(word, 1) |
+	       ane_h13_selected(word, 2) | ane_h13_selected(word, 3);
 }
 
 static const char *ane_h13_check_place(const struct ane_chain *chain, struct ane_task task)
@@ -98,10 +101,7 @@ static const char *ane_h13_check_tiles(struct ane_chain *chain, const u32 *heade
 {
 	u32 data = header[TD_DATA_TILES];
 
-	for (unsigned int i = 0; i < SELECTORS_PER_WORD; i++)
-		chain->used |= ane_h13_selected(data, i) |
-			       ane_h13_selected(header[TD_KERNEL_TILES], i);
-
+	chain->used |= ane_h13_all_selected(data) | ane_h13_all_selected(header[TD_KERNEL_TILES]);
 	chain->written |= ane_h13_selected(data, SELECTOR_DESTINATION);
 	if (chain->written & TILE_CHAIN)
 		return "writes to the chain";
