@@ -301,6 +301,48 @@ TEST_F(Eviction, MoreProgramsThanTheFirmwareHoldsRunInTurn)
 	EXPECT_TRUE(eventually([&] { return !model.count(ANE_COUNTER_FIRMWARE_PROGRAMS); }));
 }
 
+/// Programs that take turns on a base M2, whose firmware holds eight.
+class Loops : public Eviction
+{
+protected:
+	Loops()
+	{
+		if (driver::info().chip != 0x8112)
+			skip("needs a base M2");
+		model.set("job_us=0");
+	}
+
+	/// Runs the programs from @p first to before @p last in turn, and counts the loads.
+	uint64_t loop(unsigned first, unsigned last, unsigned rounds)
+	{
+		const uint64_t before = model.count(ANE_COUNTER_FIRMWARE_LOADS);
+
+		while (jobs.size() < last)
+			jobs.emplace_back(client, addScalar((jobs.size() + 1) / 8.0));
+		for (unsigned round = 0; round < rounds; round++) {
+			for (unsigned i = first; i < last; i++)
+				EXPECT_THAT(jobs[i].run(), MatchesReference());
+		}
+		return model.count(ANE_COUNTER_FIRMWARE_LOADS) - before;
+	}
+
+	Client client;
+	std::deque<Job> jobs;
+};
+
+TEST_F(Loops, OfNineProgramsLoadOneForEveryEighthJob)
+{
+	loop(0, 9, 3);
+	EXPECT_LE(loop(0, 9, 2), 3U);
+}
+
+TEST_F(Loops, ThatFitLoadEachProgramOnceWhateverRanBefore)
+{
+	loop(0, 5, 3);
+	EXPECT_EQ(loop(5, 13, 3), 8U);
+	EXPECT_EQ(loop(0, 5, 2), 5U);
+}
+
 } // namespace
 
 } // namespace ane::test

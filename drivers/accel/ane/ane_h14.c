@@ -266,6 +266,7 @@ static int ane_h14_init(struct ane_device *ane)
 	h14->ane = ane;
 	h14->soc = ane->soc->data;
 	INIT_LIST_HEAD(&h14->resident);
+	h14->turn = 1;
 
 	ane->priv = h14;
 	ane->dart.layout = &ane_h14_dart;

@@ -178,6 +178,7 @@ struct ane_h14_wiper {
  * @call: The call in flight.
  * @resident: The programs that the firmware may know, least recently run first.
  * @resident_count: Their number.
+ * @turn: Counts, from 1, each time that another program than the last is used.
  * @detail: What the firmware last did wrong.
  */
 struct ane_h14 {
@@ -214,6 +215,7 @@ struct ane_h14 {
 	struct ane_h14_call call;
 	struct list_head resident;
 	unsigned int resident_count;
+	u64 turn;
 	const char *detail;
 };
 

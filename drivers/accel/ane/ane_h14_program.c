@@ -273,13 +273,38 @@ static int ane_h14_load(struct ane_h14 *h14, const struct ane_program *program)
 	return ane_h14_run_command(h14, own, H14_LOAD_TIMEOUT_MS);
 }
 
+/*
+ * Chooses the program that makes room for @next: as a rule, the one that ran
+ * longest ago. But in a loop of more programs than fit, that one is due next, and
+ * every job would wait for an eviction. So if @next has come back after as many
+ * turns as the time before, and no resident program has sat idle meanwhile, take
+ * the one of that loop that has just run. Nine programs in eight places then need
+ * an eviction for every eighth job, which is the fewest possible.
+ */
+static struct ane_h14_program *ane_h14_choose_victim(struct ane_h14 *h14,
+						     const struct ane_h14_program *next)
+{
+	struct ane_h14_program *oldest = list_first_entry(&h14->resident, typeof(*oldest), link);
+	struct ane_h14_program *own;
+
+	if (h14->turn + 1 - next->last_turn != next->period || oldest->last_turn < next->last_turn)
+		return oldest;
+
+	list_for_each_entry_reverse(own, &h14->resident, link) {
+		if (own->period == next->period)
+			return own;
+	}
+
+	return oldest;
+}
+
 static int ane_h14_make_room_and_load(struct ane_h14 *h14, struct ane_program *program)
 {
 	struct ane_h14_program *own = program->priv;
 	int ret = ane_h14_boot(h14);
 
 	if (!ret && h14->resident_count == h14->soc->max_resident)
-		ret = ane_h14_evict_another(h14, own);
+		ret = ane_h14_evict(h14, ane_h14_choose_victim(h14, own));
 	if (!ret)
 		ret = ane_h14_enter(h14, own, own->parts, H14_PART_COUNT);
 	if (ret)

@@ -35,8 +35,10 @@ struct ane_h14_argument {
  * @argument_count: Their number.
  * @id: The firmware's name for it, while it is resident.
  * @process: The same for its one process, or %H14_NO_ID.
+ * @last_turn: The value of &ane_h14.turn when it was last used.
+ * @period: The turns from the use before to that one.
  *
- * @link, @id and @process belong to the engine's owner.
+ * @link, and all from @id on, belong to the engine's owner.
  */
 struct ane_h14_program {
 	struct list_head link;
@@ -46,6 +48,8 @@ struct ane_h14_program {
 	u32 argument_count;
 	u32 id;
 	u32 process;
+	u64 last_turn;
+	u64 period;
 };
 
 int ane_h14_program_init(struct ane_program *program);
@@ -64,10 +68,16 @@ static inline bool ane_h14_is_resident(const struct ane_h14_program *own)
 	return !list_empty(&own->link);
 }
 
-/* Makes a resident program the last to be evicted. */
+/* Notes a use of a resident program. */
 static inline void ane_h14_touch(struct ane_h14 *h14, struct ane_h14_program *own)
 {
 	list_move_tail(&own->link, &h14->resident);
+	if (own->last_turn == h14->turn)
+		return;
+
+	h14->turn++;
+	own->period = h14->turn - own->last_turn;
+	own->last_turn = h14->turn;
 }
 
 #endif
