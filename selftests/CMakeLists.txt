@@ -66,8 +66,8 @@ ane_add_selftest(interface
 # The two families' tests have the same names for the same things.
 set_source_files_properties(interface/chain_h14.cpp PROPERTIES UNITY_GROUP h14)
 ane_add_selftest(jobs
-	events.cpp fences.cpp monitoring.cpp power.cpp preemption.cpp sharing.cpp spoilt.cpp
-	workloads.cpp)
+	events.cpp fences.cpp monitoring.cpp power.cpp preemption.cpp sharing.cpp short.cpp
+	spoilt.cpp workloads.cpp)
 ane_add_selftest(recovery
 	closing.cpp contracts.cpp isolation.cpp lifetimes.cpp recovery.cpp settings.cpp sleep.cpp
 	users.cpp wedge.cpp)

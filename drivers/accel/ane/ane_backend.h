@@ -37,7 +37,8 @@ struct seq_file;
  * @load: Optional. Make the engine ready for a job.
  * @try_load: With @load. The same in atomic context, if it is quick. Returns
  *            whether it was.
- * @start: Start a job.
+ * @start: Start a job. May leave the DARTs' interrupt masked, for the caller to
+ *         unmask once the job is over.
  * @poll: Look at the running job, in atomic context. Returns -EINPROGRESS, 0, or
  *        -EIO if the engine needs recovery.
  * @unload: Optional. Undo @load once the engine has let go of the job. Returns

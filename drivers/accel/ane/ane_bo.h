@@ -8,6 +8,7 @@
 
 struct ane_device;
 struct ane_foreign;
+struct ane_mapping;
 
 /**
  * enum ane_cache_op - What to do with a buffer's lines in the CPU's caches
@@ -35,6 +36,9 @@ enum ane_cache_op {
  * @foreign: What the importers of another driver's buffer share, or NULL.
  * @lock: Guards @mappings.
  * @mappings: One &struct ane_mapping for each of its handles.
+ * @home_file: The file of the first of those, until that handle is closed.
+ * @home: Its mapping. These two change under both @lock and the table lock of
+ *        @home_file, so that file needs only the latter to find its mapping.
  */
 struct ane_bo {
 	struct drm_gem_shmem_object shmem;
@@ -49,6 +53,8 @@ struct ane_bo {
 	struct ane_foreign *foreign;
 	spinlock_t lock; /* guards mappings */
 	struct list_head mappings;
+	struct drm_file *home_file;
+	struct ane_mapping *home;
 };
 
 int ane_bo_device_init(struct ane_device *ane);

@@ -2,6 +2,9 @@
 /*
  * On an M1, memory-bound jobs take twice as long while the CPU clusters idle at
  * a low frequency, which is what they do under a driver that sleeps.
+ *
+ * The work here runs at least once after every job, so it also drops the power
+ * that a short one left lingering.
  */
 
 #include <linux/cpu.h>
@@ -101,19 +104,22 @@ static void ane_boost_work(struct work_struct *work)
 	struct ane_device *ane = container_of(work, struct ane_device, boost.work.work);
 	unsigned long hold = msecs_to_jiffies(ANE_BOOST_HOLD_MS);
 	struct ane_boost *boost = &ane->boost;
+	bool running;
 
 	/* Cleared first, so that a job that starts after the test below queues us again. */
 	atomic_xchg(&boost->wanted, 0);
 
-	if (!READ_ONCE(ane->engine.job) &&
-	    time_after_eq(jiffies, READ_ONCE(boost->last_busy) + hold)) {
+	/* Pairs with the release in ane_engine_settle(). */
+	running = smp_load_acquire(&ane->engine.job);
+	if (!running && time_after_eq(jiffies, READ_ONCE(boost->last_busy) + hold)) {
 		ane_boost_lower(boost);
-		return;
+	} else {
+		atomic_set(&boost->wanted, 1);
+		ane_boost_raise(boost);
+		queue_delayed_work(system_dfl_wq, &boost->work, running ? hold : hold / 2);
 	}
 
-	atomic_set(&boost->wanted, 1);
-	ane_boost_raise(boost);
-	queue_delayed_work(system_dfl_wq, &boost->work, hold / 2);
+	ane_pm_stop_lingering(ane);
 }
 
 void ane_boost_touch(struct ane_device *ane)

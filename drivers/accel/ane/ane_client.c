@@ -43,6 +43,7 @@ static void ane_client_release(struct kref *ref)
 	mutex_destroy(&client->push_lock);
 	ane_vm_put(client->vm);
 	drm_gem_object_put(ane_bo_gem(client->spare));
+	kfree(client->spare_job);
 	kfree(client);
 }
 

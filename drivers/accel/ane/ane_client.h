@@ -11,13 +11,14 @@
 #include <drm/gpu_scheduler.h>
 
 struct ane_device;
+struct ane_job;
 
 /* The id of the client that holds the firmware's memory, and has no file. DRM's start at 1. */
 #define ANE_CLIENT_FIRMWARE	0
 
 /**
  * struct ane_client - An open file, for as long as anything of its is in use
- * @ref: Held by the file, its mappings and its jobs.
+ * @ref: Held by the file, its mappings and its detached jobs.
  * @ane: The device.
  * @id: The DRM client's id, or %ANE_CLIENT_FIRMWARE.
  * @opener: The user who opened the file.
@@ -28,6 +29,7 @@ struct ane_device;
  * @buffers: Their number.
  * @programs: Its programs, by id.
  * @submit_chain: The chain buffer that SUBMIT reuses. A call takes it with xchg().
+ * @spare_job: The memory of a job that ended within its call, for the next. Likewise.
  * @entity: Its queue.
  * @entity_users: The file, and the jobs that went through the queue. These outlive it.
  * @killed: The process that closed the file, if a signal killed it. Its jobs that
@@ -53,6 +55,7 @@ struct ane_client {
 
 	struct xarray programs;
 	struct ane_program *submit_chain;
+	struct ane_job *spare_job;
 
 	struct drm_sched_entity entity;
 	refcount_t entity_users;

@@ -10,6 +10,7 @@
 #include <linux/of.h>
 #include <linux/of_platform.h>
 #include <linux/platform_device.h>
+#include <linux/unroll.h>
 
 #include "ane_device.h"
 
@@ -85,7 +86,7 @@ void ane_dart_mask(struct ane_device *ane)
 		return;
 
 	disable_irq_nosync(ane->dart.irq);
-	ane->dart.masked = true;
+	WRITE_ONCE(ane->dart.masked, true);
 }
 
 /* Needs power: apple-dart's handler reads registers without checking. */
@@ -96,7 +97,7 @@ void ane_dart_unmask(struct ane_device *ane)
 	if (!ane->dart.masked)
 		return;
 
-	ane->dart.masked = false;
+	WRITE_ONCE(ane->dart.masked, false);
 	enable_irq(ane->dart.irq);
 }
 
@@ -105,6 +106,7 @@ bool ane_dart_faulted(struct ane_device *ane)
 	struct ane_dart *dart = &ane->dart;
 	const struct ane_dart_layout *layout = dart->layout;
 
+	unrolled_count(ANE_DART_COUNT)
 	for (unsigned int i = 0; i < ANE_DART_COUNT; i++) {
 		void __iomem *regs = dart->regs[i];
 		u32 status = readl_relaxed(regs + layout->error);

@@ -35,6 +35,7 @@ static int ane_debugfs_state(struct seq_file *m, void *unused)
 	seq_printf(m, "running: %s\n", str_yes_no(READ_ONCE(ane->engine.job)));
 	seq_printf(m, "queued: %d\n", atomic_read(&ane->engine.queued));
 	seq_printf(m, "boosted: %s\n", str_yes_no(atomic_read(&ane->boost.wanted)));
+	seq_printf(m, "dart-masked: %s\n", str_yes_no(READ_ONCE(ane->dart.masked)));
 	seq_printf(m, "jobs: %llu\nbusy-ns: %llu\n", state.jobs, state.busy_ns);
 	seq_printf(m, "timeouts: %llu\nfaults: %llu\n", state.timeouts, state.faults);
 	seq_printf(m, "recoveries: %llu\n", state.recoveries);

@@ -96,7 +96,7 @@ static inline bool ane_is_wedged(const struct ane_device *ane)
 int ane_note_error(struct ane_device *ane, int error);
 void __iomem *ane_ioremap_shared(struct ane_device *ane, const struct resource *res);
 
-static inline u32 ane_read(struct ane_device *ane, u32 reg)
+static __always_inline u32 ane_read(struct ane_device *ane, u32 reg)
 {
 	u32 value = readl_relaxed(ane->regs + reg);
 
@@ -105,7 +105,7 @@ static inline u32 ane_read(struct ane_device *ane, u32 reg)
 	return value;
 }
 
-static inline void ane_write(struct ane_device *ane, u32 reg, u32 value)
+static __always_inline void ane_write(struct ane_device *ane, u32 reg, u32 value)
 {
 	if (trace_ane_reg_write_enabled())
 		ane_trace_reg_write(reg, value);

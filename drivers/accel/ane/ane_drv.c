@@ -46,12 +46,36 @@ static const struct drm_ioctl_desc ane_ioctls[] = {
 };
 
 /*
+ * What drm_ioctl() does to take an argument of any size is an eighth of a short
+ * job's cost. These two calls give nothing back in theirs.
+ */
+static __always_inline long ane_job_ioctl(struct file *filp, drm_ioctl_t *func, void *args,
+					  size_t size, unsigned long arg)
+{
+	if (copy_from_user(args, (void __user *)arg, size))
+		return -EFAULT;
+
+	return drm_ioctl_kernel(filp, func, args, DRM_RENDER_ALLOW);
+}
+
+/*
  * The core lets an accel node make the calls of a display's primary node, some of
  * which follow a master that it does not have. Hold it to a render node's rules.
  */
 static long ane_ioctl(struct file *filp, unsigned int cmd, unsigned long arg)
 {
 	unsigned int flags;
+
+	if (cmd == DRM_IOCTL_ANE_RUN) {
+		struct drm_ane_run args __uninitialized;
+
+		return ane_job_ioctl(filp, ane_run_ioctl, &args, sizeof(args), arg);
+	}
+	if (cmd == DRM_IOCTL_ANE_SUBMIT) {
+		struct drm_ane_submit args __uninitialized;
+
+		return ane_job_ioctl(filp, ane_submit_ioctl, &args, sizeof(args), arg);
+	}
 
 	if (DRM_IOCTL_TYPE(cmd) == DRM_IOCTL_BASE && drm_ioctl_flags(DRM_IOCTL_NR(cmd), &flags) &&
 	    !(flags & DRM_RENDER_ALLOW))

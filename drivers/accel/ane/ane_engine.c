@@ -6,7 +6,6 @@
  */
 
 #include <linux/delay.h>
-#include <linux/pm_runtime.h>
 
 #include <drm/drm_managed.h>
 
@@ -14,8 +13,8 @@
 #include "ane_device.h"
 #include "ane_job.h"
 
-/* Below this, a timer costs more than it saves. */
-#define ANE_SPIN_NS		(25 * NSEC_PER_USEC)
+/* The shortest jobs on silicon take about 40 us, and a timer would add a quarter to that. */
+#define ANE_SPIN_NS		(50 * NSEC_PER_USEC)
 #define ANE_SPIN_STEP_US	1
 
 #define ANE_STEP_MIN_NS		(5 * NSEC_PER_USEC)
@@ -37,12 +36,11 @@ static void ane_engine_clear_unfenced(struct ane_client *client)
 		wake_up(&client->room);
 }
 
-/* Gives up the engine and its power, then lets the job's end be seen. */
-static void ane_engine_end(struct ane_device *ane, int result)
+/* All of a job's end that needs the engine. With @in_use, recovery still has the job. */
+static void ane_engine_settle(struct ane_device *ane, int result, bool in_use)
 {
 	struct ane_engine *engine = &ane->engine;
 	struct ane_job *job = engine->job;
-	bool in_use = ane->recovery.job == job;
 
 	if (likely(!in_use))
 		ane_vm_set_use(job->client->vm, ANE_VM_IDLE);
@@ -59,8 +57,21 @@ static void ane_engine_end(struct ane_device *ane, int result)
 	ane_job_settle(job, result, in_use);
 	if (!job->fence)
 		ane_engine_clear_unfenced(job->client);
-	WRITE_ONCE(engine->job, NULL);
 	ane_boost_touch(ane);
+	/* Whoever sees the engine idle sees that its power lingers. */
+	smp_store_release(&engine->job, NULL);
+}
+
+/* Gives up the engine and its power, then lets the job's end be seen. */
+static void ane_engine_end(struct ane_device *ane, int result)
+{
+	struct ane_job *job = ane->engine.job;
+	bool in_use = ane->recovery.job == job;
+
+	if (likely(!in_use))
+		ane_dart_unmask(ane);
+
+	ane_engine_settle(ane, result, in_use);
 	ane_pm_owner_put(ane);
 	ane_pm_disown(ane);
 	ane_job_signal(job, result);
@@ -92,8 +103,27 @@ static void ane_engine_end_work(struct work_struct *work)
 	dma_fence_end_signalling(cookie);
 }
 
-/* Returns true while the job runs. Otherwise the caller no longer owns the engine. */
-static bool ane_engine_poll(struct ane_device *ane)
+/* Whether a job whose last poll gave @result can be ended here and now. */
+static bool ane_engine_ended_simply(struct ane_device *ane, int result)
+{
+	return !result && !ane->backend->unload && !ane_job_needs_sync_after(ane->engine.job);
+}
+
+/* The job no longer runs. Afterwards, the caller no longer owns the engine. */
+static void ane_engine_finish(struct ane_device *ane, int result)
+{
+	if (ane_engine_ended_simply(ane, result)) {
+		ane_engine_end(ane, 0);
+		return;
+	}
+
+	ane->engine.result = result;
+	ane_pm_hand_over(ane);
+	queue_work(ane->engine.wq, &ane->engine.end_work);
+}
+
+/* Returns as &ane_backend.poll does, or -ETIMEDOUT. */
+static __always_inline int ane_engine_poll(struct ane_device *ane)
 {
 	struct ane_engine *engine = &ane->engine;
 	int result;
@@ -102,23 +132,14 @@ static bool ane_engine_poll(struct ane_device *ane)
 	engine->elapsed_ns = ktime_get_ns() - engine->start_ns;
 	engine->polls++;
 	result = ane->backend->poll(engine->job);
+	if (result != -EINPROGRESS)
+		return result;
 
-	if (result == -EINPROGRESS) {
-		engine->running_ns = engine->elapsed_ns;
-		if (likely(engine->elapsed_ns < (u64)engine->job->timeout_ms * NSEC_PER_MSEC))
-			return true;
-		result = -ETIMEDOUT;
-	}
+	engine->running_ns = engine->elapsed_ns;
+	if (unlikely(engine->elapsed_ns >= (u64)engine->job->timeout_ms * NSEC_PER_MSEC))
+		return -ETIMEDOUT;
 
-	if (result || ane->backend->unload || ane_job_needs_sync_after(engine->job)) {
-		engine->result = result;
-		ane_pm_hand_over(ane);
-		queue_work(engine->wq, &engine->end_work);
-	} else {
-		ane_engine_end(ane, 0);
-	}
-
-	return false;
+	return -EINPROGRESS;
 }
 
 /* After a sleep of @slept_ns, aims to find ANE_EVENTS_PER_POLL events the next time. */
@@ -161,10 +182,14 @@ static enum hrtimer_restart ane_engine_tick(struct hrtimer *timer)
 	struct ane_device *ane = container_of(timer, struct ane_device, engine.timer);
 	struct ane_engine *engine = &ane->engine;
 	u64 before_ns = engine->elapsed_ns;
+	int result;
 
 	ane_pm_take_over(ane);
-	if (!ane_engine_poll(ane))
+	result = ane_engine_poll(ane);
+	if (result != -EINPROGRESS) {
+		ane_engine_finish(ane, result);
 		return HRTIMER_NORESTART;
+	}
 
 	ane_engine_adjust_pace(engine, engine->elapsed_ns - before_ns);
 	hrtimer_forward_now(timer, ane_engine_next_step(engine));
@@ -172,28 +197,28 @@ static enum hrtimer_restart ane_engine_tick(struct hrtimer *timer)
 	return HRTIMER_RESTART;
 }
 
-/* Returns true if the job is still running when the spin is over. */
-static bool ane_engine_spin(struct ane_device *ane)
+static int ane_engine_spin(struct ane_device *ane)
 {
 	struct ane_engine *engine = &ane->engine;
+	int result;
 
 	if (engine->job->program->last_run_ns >= ANE_SPIN_NS && !ane_bringup)
-		return true;
+		return -EINPROGRESS;
 
-	while (ane_engine_poll(ane)) {
+	while ((result = ane_engine_poll(ane)) == -EINPROGRESS) {
 		if (ane_bringup)
 			cond_resched();
 		else if (engine->elapsed_ns >= ANE_SPIN_NS)
-			return true;
+			break;
 
 		udelay(ANE_SPIN_STEP_US);
 	}
 
-	return false;
+	return result;
 }
 
-/* The caller passes the engine, its power and a reference to the loaded job. */
-static void ane_engine_start(struct ane_device *ane, struct ane_job *job)
+/* Starts a loaded job, and spins for it if it may be short. Returns as ane_engine_poll() does. */
+static int ane_engine_start(struct ane_device *ane, struct ane_job *job)
 {
 	struct ane_engine *engine = &ane->engine;
 
@@ -213,8 +238,18 @@ static void ane_engine_start(struct ane_device *ane, struct ane_job *job)
 	ane->backend->start(job);
 	engine->start_ns = ktime_get_ns();
 
-	if (!ane_engine_spin(ane))
+	return ane_engine_spin(ane);
+}
+
+/* The caller passes the engine, its power and a reference to the job that it has started. */
+static void ane_engine_let_run(struct ane_device *ane, int result)
+{
+	struct ane_engine *engine = &ane->engine;
+
+	if (result != -EINPROGRESS) {
+		ane_engine_finish(ane, result);
 		return;
+	}
 
 	ane_pm_hand_over(ane);
 	hrtimer_start(&engine->timer, ane_engine_next_step(engine), HRTIMER_MODE_REL_SOFT);
@@ -277,7 +312,7 @@ void ane_engine_run(struct ane_job *job, int refusal)
 
 	cookie = dma_fence_begin_signalling();
 	if (likely(!refusal)) {
-		ane_engine_start(ane, job);
+		ane_engine_let_run(ane, ane_engine_start(ane, job));
 	} else {
 		ane_job_settle(job, refusal, false);
 		ane_pm_disown(ane);
@@ -292,7 +327,7 @@ static bool ane_engine_try_load(struct ane_device *ane, struct ane_job *job)
 	if (READ_ONCE(ane->pm.sleeping) || ane->gone || !ane_is_healthy(ane) ||
 	    ane->iommu.attached != job->client->vm || ane_engine_needs_wipe(ane, job) ||
 	    ane_job_has_shared_buffer(job) || ane_job_inputs_spoilt(job) ||
-	    pm_runtime_get_if_active(ane->dev) <= 0)
+	    !ane_pm_owner_try_get(ane))
 		return false;
 
 	if (!ane->backend->try_load || ane->backend->try_load(job))
@@ -302,42 +337,63 @@ static bool ane_engine_try_load(struct ane_device *ane, struct ane_job *job)
 	return false;
 }
 
+/* The caller owns the engine, and passes that on. Returns as ane_engine_try_run() does. */
+static int ane_engine_run_unfenced(struct ane_device *ane, struct ane_job *job)
+{
+	int result;
+
+	/* Either we see that a buffer is shared, or ane_file_export() sees this. */
+	smp_store_mb(job->client->unfenced_job, job->id);
+
+	if (!ane_engine_try_load(ane, job)) {
+		ane_engine_clear_unfenced(job->client);
+		ane_pm_disown(ane);
+		return -EAGAIN;
+	}
+
+	trace_ane_job_submit(job->id, job->client->id, job->program->chain.count, false);
+	result = ane_engine_start(ane, job);
+
+	if (!ane_engine_ended_simply(ane, result)) {
+		ane_job_detach(job);
+		ane_job_get(job);
+		ane_engine_let_run(ane, result);
+		return -EINPROGRESS;
+	}
+
+	/* Starting the job asked for a boost, whose work will end this. */
+	ane_pm_owner_linger(ane);
+	ane_engine_settle(ane, 0, false);
+	ane_pm_disown(ane);
+	return 0;
+}
+
 /**
  * ane_engine_try_run() - Start a job in its caller, if that takes no waiting
  * @job: A job with no syncobj, whose caller waits for it.
  *
  * The caller can't be preempted while it owns the engine. If it were, one of low
- * priority on a busy CPU would keep every other client waiting for seconds.
+ * priority on a busy CPU would keep every other client waiting for seconds. The
+ * job starts only if it passes no other.
  *
- * Return: Whether the job started, which it does only if it passes no other.
+ * Return: 0 if the job has already succeeded; -EINPROGRESS if it has started, and
+ * ane_job_signal() will tell how it ends; -EAGAIN if it must be queued.
  */
-bool ane_engine_try_run(struct ane_job *job)
+int ane_engine_try_run(struct ane_job *job)
 {
 	struct ane_device *ane = job->client->ane;
-	bool started = false;
+	int ret = -EAGAIN;
 
 	/* With bringup, the spin lasts for the whole job. */
 	if (atomic_read(&ane->engine.queued) || ane_bringup)
-		return false;
+		return ret;
 
 	local_bh_disable();
-	if (ane_pm_try_own(ane)) {
-		/* Either we see that a buffer is shared, or ane_file_export() sees this. */
-		smp_store_mb(job->client->unfenced_job, job->id);
-
-		started = ane_engine_try_load(ane, job);
-		if (started) {
-			trace_ane_job_submit(job->id, job->client->id, job->program->chain.count,
-					     false);
-			ane_engine_start(ane, ane_job_get(job));
-		} else {
-			ane_engine_clear_unfenced(job->client);
-			ane_pm_disown(ane);
-		}
-	}
+	if (ane_pm_try_own(ane))
+		ret = ane_engine_run_unfenced(ane, job);
 	local_bh_enable();
 
-	return started;
+	return ret;
 }
 
 int ane_engine_init(struct ane_device *ane)

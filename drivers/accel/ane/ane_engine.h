@@ -58,6 +58,6 @@ struct ane_engine {
 int ane_engine_init(struct ane_device *ane);
 void ane_engine_fini(struct ane_device *ane);
 void ane_engine_run(struct ane_job *job, int refusal);
-bool ane_engine_try_run(struct ane_job *job);
+int ane_engine_try_run(struct ane_job *job);
 
 #endif

@@ -38,7 +38,13 @@ static int ane_gem_open(struct drm_gem_object *obj, struct drm_file *file)
 	if (IS_ERR(mapping))
 		return PTR_ERR(mapping);
 
+	guard(spinlock)(&file->table_lock);
 	guard(spinlock)(&bo->lock);
+
+	if (list_empty(&bo->mappings)) {
+		WRITE_ONCE(bo->home_file, file);
+		bo->home = mapping;
+	}
 	list_add(&mapping->link, &bo->mappings);
 	return 0;
 }
@@ -62,9 +68,13 @@ static void ane_gem_close(struct drm_gem_object *obj, struct drm_file *file)
 	struct ane_bo *bo = to_ane_bo(obj);
 	struct ane_mapping *mapping;
 
-	scoped_guard(spinlock, &bo->lock) {
+	scoped_guard(spinlock, &file->table_lock) {
+		guard(spinlock)(&bo->lock);
+
 		mapping = ane_bo_find_mapping(bo, file);
 		list_del(&mapping->link);
+		if (mapping == bo->home)
+			WRITE_ONCE(bo->home_file, NULL);
 	}
 	ane_mapping_put(mapping);
 }
@@ -72,19 +82,22 @@ static void ane_gem_close(struct drm_gem_object *obj, struct drm_file *file)
 /* Returns a reference to the mapping behind a handle, or NULL. */
 struct ane_mapping *ane_gem_lookup(struct drm_file *file, u32 handle)
 {
-	struct drm_gem_object *obj = drm_gem_object_lookup(file, handle);
-	struct ane_mapping *mapping;
+	struct drm_gem_object *obj;
 	struct ane_bo *bo;
 
+	/* A handle holds its object, and leaves the table before it is closed. */
+	guard(spinlock)(&file->table_lock);
+
+	obj = idr_find(&file->object_idr, handle);
 	if (!obj)
 		return NULL;
 
 	bo = to_ane_bo(obj);
-	scoped_guard(spinlock, &bo->lock)
-		mapping = ane_mapping_get(ane_bo_find_mapping(bo, file));
+	if (likely(READ_ONCE(bo->home_file) == file))
+		return ane_mapping_get(bo->home);
 
-	drm_gem_object_put(obj);
-	return mapping;
+	guard(spinlock)(&bo->lock);
+	return ane_mapping_get(ane_bo_find_mapping(bo, file));
 }
 
 static bool ane_bo_writable_by(struct ane_bo *bo, struct drm_file *file)

@@ -9,6 +9,7 @@
 #include <linux/iopoll.h>
 #include <linux/platform_device.h>
 #include <linux/seq_buf.h>
+#include <linux/unroll.h>
 
 #include <drm/drm_managed.h>
 
@@ -72,7 +73,7 @@ static const struct ane_dart_layout ane_h13_dart = {
 	.read_mask = DART_ERROR_LATCHED,
 };
 
-static void ane_h13_modify(struct ane_device *ane, u32 reg, u32 clear, u32 set)
+static __always_inline void ane_h13_modify(struct ane_device *ane, u32 reg, u32 clear, u32 set)
 {
 	ane_write(ane, reg, (ane_read(ane, reg) & ~clear) | set);
 }
@@ -87,7 +88,8 @@ static void ane_h13_setup(struct ane_device *ane)
 }
 
 /* Returns -EIO after a fault. */
-static int ane_h13_take_events(struct ane_device *ane, unsigned int index, u32 count)
+static __always_inline int ane_h13_take_events(struct ane_device *ane, unsigned int index,
+					       u32 count)
 {
 	struct ane_h13_line *line = &((struct ane_h13 *)ane->priv)->lines[index];
 
@@ -116,10 +118,12 @@ static int ane_h13_take_events(struct ane_device *ane, unsigned int index, u32 c
 	return 0;
 }
 
-static int ane_h13_drain(struct ane_device *ane, u32 acknowledge)
+/* Inlined and unrolled, so that each register's offset is a constant. A job has three of these. */
+static __always_inline int ane_h13_drain(struct ane_device *ane, u32 acknowledge)
 {
 	struct ane_h13 *h13 = ane->priv;
 
+	unrolled_count(TM_EVENT_LINES)
 	for (unsigned int i = 0; i < TM_EVENT_LINES; i++) {
 		/* Read once: the count shrinks as entries go. */
 		u32 count = min(ane_read(ane, TM_EVENT_COUNT(i)), TM_EVENT_MAX_DRAIN);
@@ -133,6 +137,24 @@ static int ane_h13_drain(struct ane_device *ane, u32 acknowledge)
 	return 0;
 }
 
+/* As ane_write() for each, in half the instructions. */
+static void ane_h13_write_tiles(struct ane_device *ane, const struct ane_job *job)
+{
+	u32 __iomem *regs = ane->regs + TQ_TILE(TQ_JOBS, 0);
+
+	/* Or each address is worked out anew, from offsets too large for a store. */
+	OPTIMIZER_HIDE_VAR(regs);
+
+	unrolled_count(ANE_TILE_COUNT)
+	for (unsigned int tile = 0; tile < ANE_TILE_COUNT; tile++) {
+		u32 address = ane_binding_address(&job->bindings[tile]);
+
+		if (trace_ane_reg_write_enabled())
+			ane_trace_reg_write(TQ_TILE(TQ_JOBS, tile), address);
+		writel_relaxed(address, regs + tile);
+	}
+}
+
 static void ane_h13_start(struct ane_job *job)
 {
 	const struct ane_chain *chain = &job->program->chain;
@@ -142,8 +164,7 @@ static void ane_h13_start(struct ane_job *job)
 				      ane_binding_address(&job->bindings[ANE_TILE_CHAIN]);
 
 	ane_write(ane, TQ_IN_USE(TQ_JOBS), 1);
-	for (unsigned int tile = 0; tile < ANE_TILE_COUNT; tile++)
-		ane_write(ane, TQ_TILE(TQ_JOBS, tile), ane_binding_address(&job->bindings[tile]));
+	ane_h13_write_tiles(ane, job);
 	ane_write(ane, TQ_SIZE1(TQ_JOBS),
 		  FIELD_PREP(TQ_SIZE_EXTRA_WORDS, chain->first_size / sizeof(u32) - 1));
 	ane_write(ane, TQ_ADDR1(TQ_JOBS), first);
@@ -183,11 +204,7 @@ static int ane_h13_retire(struct ane_device *ane)
 	ane_write(ane, TQ_IN_USE(TQ_JOBS), 0);
 
 	/* An event that is left waiting may raise the DARTs' interrupt without end. */
-	if (ane_h13_drain(ane, TM_EVENT_ACK_LINE1))
-		return -EIO;
-
-	ane_dart_unmask(ane);
-	return 0;
+	return ane_h13_drain(ane, TM_EVENT_ACK_LINE1);
 }
 
 /*

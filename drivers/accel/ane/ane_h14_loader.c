@@ -87,8 +87,7 @@ int ane_h14_install(struct ane_program *program)
 	kthread_init_work(&request->work, ane_h14_request_work);
 	refcount_set(&request->ref, 2);
 	init_completion(&request->done);
-	kref_get(&program->ref);
-	request->program = program;
+	request->program = ane_program_get(program);
 	kthread_queue_work(h14->loader.worker, &request->work);
 
 	ret = wait_for_completion_state(&request->done, TASK_KILLABLE | TASK_FREEZABLE);

@@ -54,19 +54,45 @@ static void ane_job_uncount(struct ane_device *ane)
 	atomic_dec_and_wake_up(&ane_live_jobs);
 }
 
+/* Clears all that a call can set before it detaches its job, and ane_job_create() does not. */
+static void ane_job_recycle(struct ane_job *job)
+{
+	job->bound = 0;
+	job->writable = 0;
+	job->inputs = 0;
+	job->outputs = 0;
+	job->check_inputs = false;
+	job->first_task = NULL;
+	job->syncs = (struct ane_syncs){};
+	job->fence = NULL;
+
+	if (cmpxchg(&job->client->spare_job, NULL, job))
+		kfree(job);
+}
+
 static void ane_job_free(struct ane_job *job)
 {
-	struct ane_device *ane = job->client->ane;
-	u32 tile;
+	struct ane_client *client = job->client;
+	struct ane_device *ane = client->ane;
+	struct ane_binding *binding;
 
-	ane_syncs_fini(&job->syncs);
-	ane_for_each_tile(tile, job->bound)
-		ane_mapping_put(job->bindings[tile].mapping);
+	if (ane_syncs_used(&job->syncs))
+		ane_syncs_fini(&job->syncs);
+	ane_for_each_binding(binding, job, job->bound) {
+		ane_mapping_put(binding->mapping);
+		binding->mapping = NULL;
+	}
 	ane_mapping_put(job->first_task);
 	ane_program_put(job->program);
+
+	if (!job->detached) {
+		ane_job_recycle(job);
+		return;
+	}
+
 	if (job->queued)
-		ane_client_put_entity(job->client);
-	ane_client_put(job->client);
+		ane_client_put_entity(client);
+	ane_client_put(client);
 	kfree(job);
 
 	ane_job_uncount(ane);
@@ -105,10 +131,10 @@ void ane_job_put_async(struct ane_job *job)
 /* Leaks the caller's reference, and with it all that a hung engine may still use. */
 void ane_job_abandon(struct ane_job *job)
 {
-	u32 tile;
+	const struct ane_binding *binding;
 
-	ane_for_each_tile(tile, job->bound)
-		ane_mapping_abandon(job->bindings[tile].mapping);
+	ane_for_each_binding(binding, job, job->bound)
+		ane_mapping_abandon(binding->mapping);
 	ane_mapping_abandon(job->first_task);
 	kmemleak_not_leak(job);
 	if (job->queued)
@@ -117,47 +143,53 @@ void ane_job_abandon(struct ane_job *job)
 	ane_job_uncount(job->client->ane);
 }
 
-/* Takes over the caller's reference to @mapping. */
-void ane_job_bind(struct ane_job *job, unsigned int tile, struct ane_mapping *mapping,
-		  u32 offset, u32 size)
-{
-	job->bindings[tile] = (struct ane_binding){ mapping, offset, size };
-	job->bound |= BIT(tile);
-}
-
-/* Returns a job with only its chain bound. */
+/* Returns a job with only its chain bound. Takes over a reference to @program, even if it fails. */
 struct ane_job *ane_job_create(struct ane_client *client, struct ane_program *program,
 			       u32 timeout_ms)
 {
-	struct ane_job *job = kzalloc_obj(*job, GFP_KERNEL_ACCOUNT);
+	struct ane_job *job = xchg(&client->spare_job, NULL);
 
 	if (!job)
+		job = kzalloc_obj(*job, GFP_KERNEL_ACCOUNT);
+	if (!job) {
+		ane_program_put(program);
 		return ERR_PTR(-ENOMEM);
-
-	atomic_inc(&ane_live_jobs);
-	drm_dev_get(&client->ane->drm);
+	}
 
 	kref_init(&job->ref);
-	init_completion(&job->done);
 	job->id = atomic64_inc_return(&ane_last_job_id);
-	job->client = ane_client_get(client);
+	job->client = client;
 	job->program = program;
-	kref_get(&program->ref);
 	ane_job_bind(job, ANE_TILE_CHAIN, ane_mapping_get(program->buffer), 0, 0);
 	job->user = (struct ane_user){ client->opener, current_euid() };
 	job->timeout_ms = ane_job_timeout_ms(timeout_ms);
-	job->pid = task_tgid_nr(current);
-	get_task_comm(job->comm, current);
 
 	return job;
 }
 
+/*
+ * Lets a job outlive its call. The caller does this once, before anyone else can
+ * see the job. Until then the open file holds the client, the device and the module.
+ */
+void ane_job_detach(struct ane_job *job)
+{
+	struct ane_client *client = ane_client_get(job->client);
+
+	atomic_inc(&ane_live_jobs);
+	drm_dev_get(&client->ane->drm);
+
+	init_completion(&job->done);
+	job->pid = task_tgid_nr(current);
+	get_task_comm(job->comm, current);
+	job->detached = true;
+}
+
 bool ane_job_has_shared_buffer(const struct ane_job *job)
 {
-	u32 tile;
+	const struct ane_binding *binding;
 
-	ane_for_each_tile(tile, job->bound) {
-		if (READ_ONCE(job->bindings[tile].mapping->bo->shared))
+	ane_for_each_binding(binding, job, job->bound & ~BIT(ANE_TILE_CHAIN)) {
+		if (READ_ONCE(binding->mapping->bo->shared))
 			return true;
 	}
 
@@ -166,10 +198,9 @@ bool ane_job_has_shared_buffer(const struct ane_job *job)
 
 bool ane_job_inputs_spoilt(const struct ane_job *job)
 {
-	u32 tile;
+	const struct ane_binding *input;
 
-	ane_for_each_tile(tile, job->inputs) {
-		const struct ane_binding *input = &job->bindings[tile];
+	ane_for_each_binding(input, job, job->inputs) {
 		struct ane_spoil *spoil = input->mapping->bo->spoil;
 
 		if (unlikely(ane_spoil_any(spoil)) &&
@@ -190,10 +221,10 @@ static u32 ane_job_results(const struct ane_job *job)
 /* Keeps them spoilt, for as long as an engine that did not stop may write to them. */
 void ane_job_hold_outputs(const struct ane_job *job, bool hold)
 {
-	u32 tile;
+	const struct ane_binding *output;
 
-	ane_for_each_tile(tile, ane_job_results(job)) {
-		struct ane_spoil *spoil = job->bindings[tile].mapping->bo->spoil;
+	ane_for_each_binding(output, job, ane_job_results(job)) {
+		struct ane_spoil *spoil = output->mapping->bo->spoil;
 
 		if (hold)
 			ane_spoil_hold(spoil);
@@ -205,10 +236,9 @@ void ane_job_hold_outputs(const struct ane_job *job, bool hold)
 /* Cache maintenance, for those of the tiles whose buffers other devices use. */
 static void ane_job_sync(const struct ane_job *job, u32 tiles, enum ane_cache_op op)
 {
-	u32 tile;
+	const struct ane_binding *binding;
 
-	ane_for_each_tile(tile, tiles) {
-		const struct ane_binding *binding = &job->bindings[tile];
+	ane_for_each_binding(binding, job, tiles) {
 		struct ane_bo *bo = binding->mapping->bo;
 
 		if (ane_bo_needs_cache_care(bo))
@@ -229,10 +259,10 @@ void ane_job_sync_before(const struct ane_job *job)
 
 bool ane_job_needs_sync_after(const struct ane_job *job)
 {
-	u32 tile;
+	const struct ane_binding *binding;
 
-	ane_for_each_tile(tile, job->writable) {
-		if (ane_bo_needs_cache_care(job->bindings[tile].mapping->bo))
+	ane_for_each_binding(binding, job, job->writable) {
+		if (ane_bo_needs_cache_care(binding->mapping->bo))
 			return true;
 	}
 
@@ -249,10 +279,9 @@ void ane_job_sync_after(const struct ane_job *job)
 
 static void ane_job_mark_results(const struct ane_job *job, int result)
 {
-	u32 tile;
+	const struct ane_binding *output;
 
-	ane_for_each_tile(tile, result ? ane_job_results(job) : job->outputs) {
-		const struct ane_binding *output = &job->bindings[tile];
+	ane_for_each_binding(output, job, result ? ane_job_results(job) : job->outputs) {
 		struct ane_spoil *spoil = output->mapping->bo->spoil;
 
 		if (likely(!result && !ane_spoil_any(spoil)))
@@ -273,7 +302,7 @@ static void ane_job_mark_results(const struct ane_job *job, int result)
  * @result: How it ended.
  * @in_use: The engine failed, and may still use the job's buffers.
  *
- * The job itself is freed later, by a worker. So that memory comes back as soon
+ * A detached job is freed later, by a worker. So that memory comes back as soon
  * as its handle is freed, the job lets go now of all that it is not the last to hold.
  */
 void ane_job_settle(struct ane_job *job, int result, bool in_use)
@@ -283,7 +312,7 @@ void ane_job_settle(struct ane_job *job, int result, bool in_use)
 	ane_pm_assert_owner(job->client->ane);
 
 	ane_job_mark_results(job, result);
-	if (unlikely(in_use))
+	if (!job->detached || unlikely(in_use))
 		return;
 
 	ane_for_each_tile(tile, job->bound) {
@@ -294,7 +323,7 @@ void ane_job_settle(struct ane_job *job, int result, bool in_use)
 		job->program = NULL;
 }
 
-/* Ends a job, in any context, and drops the engine's reference. */
+/* Ends a detached job, in any context, and drops the engine's reference. */
 void ane_job_signal(struct ane_job *job, int result)
 {
 	if (job->fence) {

@@ -33,26 +33,27 @@ struct ane_binding {
  * @client: Whose it is.
  * @user: Whose data it leaves in the engine.
  * @program: What it runs.
- * @bindings: What it runs on.
+ * @bindings: What it runs on. Until it is settled, only those in @bound have a mapping.
  * @bound: The mask of the tiles that have a buffer.
  * @writable: The mask of those that it may write.
  * @inputs: The mask of those whose bytes must not be spoilt.
  * @outputs: The mask of those that it fills.
  * @check_inputs: See %DRM_ANE_RUN_CHECK_INPUTS.
+ * @detached: It may outlive its call. See ane_job_detach().
  * @queued: It went through the queue, and holds &ane_client.entity.
  * @first_task: Where the engine fetches the first task, if not from tile 0.
  * @syncs: The syncobjs that it waits for and signals.
  * @timeout_ms: Its deadline.
- * @pid: The process that submitted it.
+ * @pid: The process that submitted it, if it is detached.
  * @comm: That process's name.
  * @fence: Tells the scheduler of its end. NULL if the job starts directly.
  * @finished_cb: Told when the scheduler has passed that on.
- * @done: Completed at its end.
+ * @done: Completed at its end, if it is detached.
  * @result: Valid from then on.
  * @release_work: Frees it, where the last reference can't.
  *
  * A job holds a reference to all that it uses, and does not change from when it
- * is submitted until ane_job_settle().
+ * is submitted until ane_job_settle(). A new field may need ane_job_recycle().
  */
 struct ane_job {
 	struct drm_sched_job base;
@@ -67,6 +68,7 @@ struct ane_job {
 	u32 inputs;
 	u32 outputs;
 	bool check_inputs;
+	bool detached;
 	bool queued;
 	struct ane_mapping *first_task;
 	struct ane_syncs syncs;
@@ -87,11 +89,10 @@ void ane_job_module_exit(void);
 u32 ane_job_timeout_ms(u32 wanted_ms);
 struct ane_job *ane_job_create(struct ane_client *client, struct ane_program *program,
 			       u32 timeout_ms);
+void ane_job_detach(struct ane_job *job);
 void ane_job_put(struct ane_job *job);
 void ane_job_put_async(struct ane_job *job);
 void ane_job_abandon(struct ane_job *job);
-void ane_job_bind(struct ane_job *job, unsigned int tile, struct ane_mapping *mapping,
-		  u32 offset, u32 size);
 bool ane_job_has_shared_buffer(const struct ane_job *job);
 bool ane_job_inputs_spoilt(const struct ane_job *job);
 void ane_job_hold_outputs(const struct ane_job *job, bool hold);
@@ -107,8 +108,21 @@ DEFINE_FREE(ane_job_put, struct ane_job *, ane_job_put(_T))
 #define ane_for_each_tile(tile, mask) \
 	for (u32 __left = (mask); __left && ((tile) = __ffs(__left), true); __left &= __left - 1)
 
+#define ane_for_each_binding(binding, job, mask) \
+	for (u32 __left = (mask); __left && ((binding) = (job)->bindings + __ffs(__left), true); \
+	     __left &= __left - 1)
+
+/* Takes over the caller's reference to @mapping. */
+static inline void ane_job_bind(struct ane_job *job, unsigned int tile,
+				struct ane_mapping *mapping, u32 offset, u32 size)
+{
+	job->bindings[tile] = (struct ane_binding){ mapping, offset, size };
+	job->bound |= BIT(tile);
+}
+
 static inline struct ane_job *ane_job_get(struct ane_job *job)
 {
+	WARN_ON_ONCE(!job->detached);
 	kref_get(&job->ref);
 	return job;
 }

@@ -114,7 +114,7 @@ int ane_mappings_enter(struct ane_mapping *const *mappings, unsigned int count)
 	return 0;
 }
 
-static void ane_mapping_release(struct kref *ref)
+void ane_mapping_release(struct kref *ref)
 {
 	struct ane_mapping *mapping = container_of(ref, struct ane_mapping, ref);
 	struct drm_gem_object *obj = ane_bo_gem(mapping->bo);
@@ -131,12 +131,6 @@ static void ane_mapping_release(struct kref *ref)
 	drm_gem_object_put(obj);
 	ane_client_put(client);
 	kfree(mapping);
-}
-
-void ane_mapping_put(struct ane_mapping *mapping)
-{
-	if (!IS_ERR_OR_NULL(mapping))
-		kref_put(&mapping->ref, ane_mapping_release);
 }
 
 struct ane_mapping *ane_mapping_create(struct ane_client *client, struct ane_bo *bo, bool writable)

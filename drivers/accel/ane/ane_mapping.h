@@ -3,6 +3,7 @@
 #define ANE_MAPPING_H
 
 #include <linux/cleanup.h>
+#include <linux/err.h>
 #include <linux/iosys-map.h>
 #include <linux/kref.h>
 
@@ -39,14 +40,12 @@ struct ane_mapping {
 struct ane_mapping *ane_mapping_create(struct ane_client *client, struct ane_bo *bo, bool writable);
 struct ane_mapping *ane_mapping_create_private(struct ane_client *client, size_t size,
 					       bool writable);
-void ane_mapping_put(struct ane_mapping *mapping);
+void ane_mapping_release(struct kref *ref);
 void ane_mapping_abandon(struct ane_mapping *mapping);
 int ane_mapping_map_at(struct ane_mapping *mapping, u64 address, gfp_t gfp);
 int ane_mapping_enter_for_good(struct ane_mapping *mapping);
 int ane_mappings_enter(struct ane_mapping *const *mappings, unsigned int count);
 void ane_mappings_leave(struct ane_mapping *const *mappings, unsigned int count);
-
-DEFINE_FREE(ane_mapping_put, struct ane_mapping *, ane_mapping_put(_T))
 
 static inline struct ane_mapping *ane_mapping_get(struct ane_mapping *mapping)
 {
@@ -54,6 +53,14 @@ static inline struct ane_mapping *ane_mapping_get(struct ane_mapping *mapping)
 		kref_get(&mapping->ref);
 	return mapping;
 }
+
+static inline void ane_mapping_put(struct ane_mapping *mapping)
+{
+	if (!IS_ERR_OR_NULL(mapping))
+		kref_put(&mapping->ref, ane_mapping_release);
+}
+
+DEFINE_FREE(ane_mapping_put, struct ane_mapping *, ane_mapping_put(_T))
 
 /* Drops the reference, in any context, unless it is the last. Returns whether it did. */
 static inline bool ane_mapping_put_unless_last(struct ane_mapping *mapping)

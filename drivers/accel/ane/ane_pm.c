@@ -6,6 +6,9 @@
  * The power has two kinds of holder. The engine's owner has one reference, which
  * it gives up itself for a power cycle. All others come through ane_pm_get(), so
  * that a cycle can keep them out and wait for those that are in.
+ *
+ * After a short job the owner's reference lingers, for the next to take over.
+ * Only ane_pm_try_own() can find it so: whoever waits for the engine ends that.
  */
 
 #include <linux/delay.h>
@@ -27,10 +30,26 @@
 /* The engine, its domains' devices and its DARTs */
 #define ANE_MAX_HOLDERS		(1 + ANE_MAX_DOMAINS + ANE_DART_COUNT)
 
+static bool ane_pm_take_lingering(struct ane_device *ane)
+{
+	ane_pm_assert_owner(ane);
+
+	if (!ane->pm.lingering)
+		return false;
+
+	WRITE_ONCE(ane->pm.lingering, false);
+	return true;
+}
+
 void ane_pm_own(struct ane_device *ane)
 {
 	lock_map_acquire(&ane->pm.owner_map);
 	down(&ane->pm.owner);
+
+	if (ane_pm_take_lingering(ane)) {
+		ane_dart_unmask(ane);
+		ane_pm_owner_put(ane);
+	}
 }
 
 /* For a freezable kernel thread, and what must not begin while the system is going to sleep. */
@@ -75,11 +94,38 @@ int ane_pm_owner_get(struct ane_device *ane)
 	return pm_runtime_resume_and_get(ane->dev) ? ane_note_error(ane, -EIO) : 0;
 }
 
+/* The same in atomic context, if the power is on already. */
+bool ane_pm_owner_try_get(struct ane_device *ane)
+{
+	return ane_pm_take_lingering(ane) || pm_runtime_get_if_active(ane->dev) > 0;
+}
+
 void ane_pm_owner_put(struct ane_device *ane)
 {
 	ane_pm_assert_owner(ane);
 
 	pm_runtime_put_autosuspend(ane->dev);
+}
+
+/*
+ * In place of ane_dart_unmask() and ane_pm_owner_put(), which with their opposites
+ * would be a quarter of a short job's cost. The engine must be healthy and do no
+ * DMA between jobs, and someone must call ane_pm_stop_lingering() soon.
+ */
+void ane_pm_owner_linger(struct ane_device *ane)
+{
+	ane_pm_assert_owner(ane);
+
+	WRITE_ONCE(ane->pm.lingering, true);
+}
+
+void ane_pm_stop_lingering(struct ane_device *ane)
+{
+	if (!READ_ONCE(ane->pm.lingering))
+		return;
+
+	ane_pm_own(ane);
+	ane_pm_disown(ane);
 }
 
 /* Lets the next power-off start another attempt to recover a wedged engine. */

@@ -38,6 +38,8 @@ struct ane_domain {
  *         takes it in one context and gives it up in another. A client can be
  *         starved of the CPU, so it only ever holds this with preemption off.
  * @owner_map: Stands for @owner, which lockdep does not track.
+ * @lingering: The last owner left its hold on the power, and the DARTs' interrupt
+ *             masked, for the next job. Written by the engine's owner.
  * @list: The devices that stand for the domains.
  * @domains: The domains, in the same order, and then any that is only watched.
  * @count: How many of @domains are watched.
@@ -62,6 +64,7 @@ struct ane_domain {
 struct ane_pm {
 	struct semaphore owner;
 	struct lockdep_map owner_map;
+	bool lingering;
 
 	struct dev_pm_domain_list *list;
 	struct ane_domain domains[ANE_MAX_DOMAINS + 1];
@@ -104,7 +107,10 @@ void ane_pm_own_awake(struct ane_device *ane);
 bool ane_pm_try_own(struct ane_device *ane);
 void ane_pm_disown(struct ane_device *ane);
 int ane_pm_owner_get(struct ane_device *ane);
+bool ane_pm_owner_try_get(struct ane_device *ane);
 void ane_pm_owner_put(struct ane_device *ane);
+void ane_pm_owner_linger(struct ane_device *ane);
+void ane_pm_stop_lingering(struct ane_device *ane);
 
 /* A running job passes the engine from one context to the next. These only tell lockdep. */
 #define ane_pm_hand_over(ane)		lock_map_release(&(ane)->pm.owner_map)

@@ -101,6 +101,9 @@ static int ane_program_declare_tiles(struct ane_program *program, const struct d
 			return -EINVAL;
 
 		program->declared |= BIT(tile->index);
+		program->sizes[tile->index] = tile->size;
+		if (tile->role == DRM_ANE_TILE_INPUT)
+			program->inputs |= BIT(tile->index);
 	}
 
 	program->tile_count = array->count;

@@ -20,6 +20,8 @@
  * @constants_offset: Where the tile starts in it.
  * @constants_size: Bytes of constants.
  * @declared: The mask of the tiles in @tiles.
+ * @inputs: The mask of the inputs among them.
+ * @sizes: The size of each of them, by its index.
  * @tile_count: Elements of @tiles in use.
  * @tiles: The inputs, outputs and scratch space for which every job must bring
  *         a buffer, in the order that the client listed them.
@@ -39,6 +41,8 @@ struct ane_program {
 	u32 constants_offset;
 	u32 constants_size;
 	u32 declared;
+	u32 inputs;
+	u32 sizes[ANE_TILE_COUNT];
 	u32 tile_count;
 	struct drm_ane_tile tiles[ANE_TILE_COUNT];
 
@@ -52,6 +56,12 @@ void ane_program_put(struct ane_program *program);
 int ane_program_check(struct ane_program *program, u32 bound);
 
 DEFINE_FREE(ane_program_put, struct ane_program *, ane_program_put(_T))
+
+static inline struct ane_program *ane_program_get(struct ane_program *program)
+{
+	kref_get(&program->ref);
+	return program;
+}
 
 int ane_program_create_ioctl(struct drm_device *drm, void *data, struct drm_file *file);
 int ane_program_destroy_ioctl(struct drm_device *drm, void *data, struct drm_file *file);

@@ -169,6 +169,8 @@ static void ane_queue_commit(struct ane_job *job, struct ane_reservations *set)
 	struct ane_client *client = job->client;
 	struct dma_fence *finished;
 
+	ane_job_detach(job);
+
 	guard(mutex)(&client->push_lock);
 
 	drm_sched_job_arm(&job->base);
@@ -235,7 +237,8 @@ static int ane_queue_add(struct ane_job *job)
 	return 0;
 }
 
-static int ane_queue_push(struct ane_job *job, bool nonblock)
+/* Not inlined, so that a job that starts at once does not pay for this stack frame. */
+static noinline int ane_queue_push(struct ane_job *job, bool nonblock)
 {
 	int ret = ane_queue_take_room(job->client, nonblock);
 
@@ -291,13 +294,14 @@ int ane_queue_submit(struct ane_job *job, u32 flags)
 			return ret;
 	}
 
-	if (!wait || job->syncs.in_count || job->syncs.out_count || !ane_engine_try_run(job)) {
-		ret = ane_queue_push(job, flags & DRM_ANE_RUN_NONBLOCK);
-		if (ret || !wait)
-			return ret;
+	if (wait && !ane_syncs_used(&job->syncs)) {
+		ret = ane_engine_try_run(job);
+		if (ret != -EAGAIN)
+			return ret == -EINPROGRESS ? ane_queue_wait(job) : ret;
 	}
 
-	return ane_queue_wait(job);
+	ret = ane_queue_push(job, flags & DRM_ANE_RUN_NONBLOCK);
+	return ret || !wait ? ret : ane_queue_wait(job);
 }
 
 static void ane_queue_fini(struct drm_device *drm, void *sched)

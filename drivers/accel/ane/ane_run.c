@@ -18,39 +18,29 @@
 static int ane_run_bind(struct ane_job *job, struct drm_file *file,
 			const struct drm_ane_binding *arg)
 {
+	const struct ane_program *program = job->program;
 	struct ane_mapping *mapping;
+	u32 tile = arg->index, size;
 
 	if (arg->pad || !arg->access || arg->access & ~ANE_ACCESS_FLAGS ||
-	    arg->index >= ANE_TILE_COUNT ||
-	    !(job->program->declared & ~job->bound & BIT(arg->index)))
+	    tile >= ANE_TILE_COUNT || !(program->declared & ~job->bound & BIT(tile)))
 		return -EINVAL;
 
 	mapping = ane_gem_lookup(file, arg->handle);
 	if (!mapping)
 		return -ENOENT;
-	ane_job_bind(job, arg->index, mapping, arg->offset, 0);
 
-	if (!IS_ALIGNED(arg->offset, job->client->ane->backend->tile_align) ||
-	    !ane_mapping_holds(mapping, arg->offset, 0))
+	size = program->sizes[tile];
+	ane_job_bind(job, tile, mapping, arg->offset, size);
+
+	if (!IS_ALIGNED(arg->offset, program->ane->backend->tile_align) ||
+	    !ane_mapping_holds(mapping, arg->offset, size))
 		return -EINVAL;
 	if (!(arg->access & DRM_ANE_ACCESS_WRITE))
 		return 0;
 
-	job->writable |= BIT(arg->index);
+	job->writable |= BIT(tile);
 	return mapping->writable ? 0 : -EACCES;
-}
-
-static bool ane_run_fit_tile(struct ane_job *job, const struct drm_ane_tile *tile)
-{
-	struct ane_binding *binding = &job->bindings[tile->index];
-
-	binding->size = tile->size;
-	if (tile->role == DRM_ANE_TILE_INPUT)
-		job->inputs |= BIT(tile->index);
-	else
-		job->outputs |= BIT(tile->index);
-
-	return ane_mapping_holds(binding->mapping, binding->offset, tile->size);
 }
 
 static int ane_run_bind_all(struct ane_job *job, struct drm_file *file,
@@ -72,10 +62,9 @@ static int ane_run_bind_all(struct ane_job *job, struct drm_file *file,
 			return ret;
 	}
 
-	for (u32 i = 0; i < program->tile_count; i++) {
-		if (!ane_run_fit_tile(job, &program->tiles[i]))
-			return -EINVAL;
-	}
+	/* No tile was bound twice, so each that is declared has been. */
+	job->inputs = program->inputs;
+	job->outputs = program->declared & ~program->inputs;
 
 	if (program->constants) {
 		ane_job_bind(job, ANE_TILE_CONSTANTS, ane_mapping_get(program->constants),
@@ -91,6 +80,7 @@ int ane_run_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 {
 	struct ane_client *client = file->driver_priv;
 	struct drm_ane_run *args = data;
+	struct ane_program *program;
 	int ret;
 
 	if (args->pad || args->flags & ~ANE_RUN_FLAGS)
@@ -98,8 +88,7 @@ int ane_run_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 	if (args->timeout_ms > ANE_TIMEOUT_MAX_MS && args->timeout_ms > READ_ONCE(ane_timeout_ms))
 		return -EINVAL;
 
-	struct ane_program *program __free(ane_program_put) =
-		ane_program_lookup(client, args->program);
+	program = ane_program_lookup(client, args->program);
 	if (!program)
 		return -ENOENT;
 
@@ -110,10 +99,8 @@ int ane_run_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 	job->check_inputs = args->flags & DRM_ANE_RUN_CHECK_INPUTS;
 
 	ret = ane_run_bind_all(job, file, &args->bindings);
-	if (ret)
-		return ret;
-
-	ret = ane_syncs_init(&job->syncs, file, args);
+	if (!ret && (args->in_syncs.count || args->out_syncs.count))
+		ret = ane_syncs_init(&job->syncs, file, args);
 	if (ret)
 		return ret;
 

@@ -71,6 +71,7 @@ static int ane_submit_bind(struct ane_job *job, struct drm_file *file,
 			   const struct drm_ane_submit *args, struct ane_mapping *tasks)
 {
 	const struct ane_chain *chain = &job->program->chain;
+	const u32 *handles = args->handles;
 	int ret;
 
 	ane_submit_bind_tile(job, ANE_TILE_CONSTANTS, ane_mapping_get(tasks),
@@ -79,10 +80,10 @@ static int ane_submit_bind(struct ane_job *job, struct drm_file *file,
 	for (unsigned int i = ANE_TILE_CONSTANTS + 1; i < ANE_TILE_COUNT; i++) {
 		struct ane_mapping *mapping;
 
-		if (!args->handles[i])
+		if (!handles[i])
 			continue;
 
-		mapping = ane_gem_lookup(file, args->handles[i]);
+		mapping = ane_gem_lookup(file, handles[i]);
 		if (!mapping)
 			return -EINVAL;
 		ane_submit_bind_tile(job, i, mapping, 0);
@@ -136,7 +137,8 @@ int ane_submit_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 	if (IS_ERR(program))
 		return PTR_ERR(program);
 
-	struct ane_job *job __free(ane_job_put) = ane_job_create(client, program, 0);
+	struct ane_job *job __free(ane_job_put) =
+		ane_job_create(client, ane_program_get(program), 0);
 	if (IS_ERR(job))
 		return PTR_ERR(job);
 

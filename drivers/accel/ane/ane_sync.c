@@ -93,8 +93,6 @@ int ane_syncs_init(struct ane_syncs *syncs, struct drm_file *file, const struct 
 {
 	int ret;
 
-	if (!args->in_syncs.count && !args->out_syncs.count)
-		return 0;
 	if (args->in_syncs.count > ANE_MAX_SYNCS || args->out_syncs.count > ANE_MAX_SYNCS)
 		return -E2BIG;
 

@@ -31,4 +31,10 @@ int ane_syncs_wait(struct ane_syncs *syncs, struct drm_sched_job *job);
 void ane_syncs_signal(struct ane_syncs *syncs, struct dma_fence *fence);
 bool ane_syncs_failed(struct ane_syncs *syncs);
 
+/* Whether ane_syncs_init() has left anything. Even an empty array is not NULL. */
+static inline bool ane_syncs_used(const struct ane_syncs *syncs)
+{
+	return syncs->in;
+}
+
 #endif

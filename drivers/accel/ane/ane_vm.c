@@ -138,17 +138,28 @@ void ane_vm_flush(struct ane_vm *vm)
 	iommu_flush_iotlb_all(vm->domain);
 }
 
+static void ane_vm_refresh(struct ane_vm *vm)
+{
+	lockdep_assert_held(&vm->lock);
+
+	ane_vm_flush(vm);
+	/* Pairs with the acquire in ane_vm_set_use(). */
+	smp_store_release(&vm->stale, false);
+}
+
 /* Makes sure that the engine does not go by the page table as it was. May sleep. */
 void ane_vm_commit(struct ane_vm *vm)
 {
 	scoped_guard(spinlock_bh, &vm->lock) {
-		switch (vm->use) {
+		/* Either we see a change of use, or ane_vm_set_use() sees this and waits for us. */
+		smp_store_mb(vm->stale, true);
+
+		switch (READ_ONCE(vm->use)) {
 		case ANE_VM_IDLE:
-			vm->stale = true;
 			return;
 		case ANE_VM_RUNNING:
-			/* The job can't end, and let another client's start, while we hold this. */
-			ane_vm_flush(vm);
+			/* So the job can't end, and let another client's start, meanwhile. */
+			ane_vm_refresh(vm);
 			return;
 		case ANE_VM_UNKNOWN:
 			break;
@@ -159,6 +170,14 @@ void ane_vm_commit(struct ane_vm *vm)
 	ane_vm_flush(vm);
 }
 
+static noinline void ane_vm_catch_up(struct ane_vm *vm)
+{
+	guard(spinlock_bh)(&vm->lock);
+
+	if (vm->use == ANE_VM_RUNNING && vm->stale)
+		ane_vm_refresh(vm);
+}
+
 /* The caller owns the engine and holds its power, and the space is attached. */
 void ane_vm_set_use(struct ane_vm *vm, enum ane_vm_use use)
 {
@@ -167,13 +186,11 @@ void ane_vm_set_use(struct ane_vm *vm, enum ane_vm_use use)
 	if (vm == vm->ane->iommu.shared)
 		return;
 
-	guard(spinlock_bh)(&vm->lock);
-
-	vm->use = use;
-	if (use == ANE_VM_RUNNING && vm->stale) {
-		ane_vm_flush(vm);
-		vm->stale = false;
-	}
+	/* Pairs with the store in ane_vm_commit(). */
+	smp_store_mb(vm->use, use);
+	/* Pairs with the release in ane_vm_refresh(). */
+	if (unlikely(smp_load_acquire(&vm->stale)))
+		ane_vm_catch_up(vm);
 }
 
 static void ane_vm_detach(struct ane_iommu *iommu)

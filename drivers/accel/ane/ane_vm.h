@@ -33,19 +33,20 @@ enum ane_vm_use {
  * @ane: The device.
  * @link: In &ane_iommu.vms.
  * @domain: Its page table.
+ * @use: What the engine does with it. Written by the engine's owner.
  * @lock: Guards what follows.
  * @mm: Hands out addresses.
- * @use: What the engine does with it.
- * @stale: The page table has changed since the TLBs were last flushed.
+ * @stale: The page table has changed, and no flush of the TLBs has finished since.
+ *         While this is false, @use may change without the lock.
  */
 struct ane_vm {
 	struct kref ref;
 	struct ane_device *ane;
 	struct list_head link;
 	struct iommu_domain *domain;
+	enum ane_vm_use use;
 	spinlock_t lock; /* guards what follows */
 	struct drm_mm mm;
-	enum ane_vm_use use;
 	bool stale;
 };
 
