@@ -3,7 +3,7 @@
 
 #include <string>
 
-/// The measurements. They only report figures: targets.py says which are good enough.
+/// The measurements. They only report figures: targets.toml says which are good enough.
 namespace ane::bench
 {
 
@@ -16,6 +16,7 @@ void measureDelay();
 void measureFlushes();
 void measureQueues();
 void measureUsers();
+void measurePrograms();
 void measureLoading();
 void measurePacking();
 void measureScaling();

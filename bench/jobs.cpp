@@ -103,17 +103,25 @@ void measureDelayBy(Path path, const std::string &key)
 void measureCalls()
 {
 	constexpr unsigned jobs = 2000;
+	constexpr unsigned timedJobs = 500;
 
-	setJobTime(0);
+	// The model's false idle would cost any driver a second poll.
+	model.set("idle_lag_us=0");
 	for (const Path path : blockingPaths()) {
 		Subject subject;
 
+		setJobTime(0);
 		repeat(subject, path, 10);
 
 		const Usage usage = repeat(subject, path, jobs);
 		report("calls.instructions." + toString(path), usage.instructions / jobs);
 		report("calls.accesses." + toString(path), usage.registerAccesses / jobs);
 		report("calls.flushes." + toString(path), usage.tlbFlushes / jobs);
+
+		setJobTime(40);
+		repeat(subject, path, 10);
+		report("calls.time." + toString(path),
+		       repeat(subject, path, timedJobs).nanoseconds / timedJobs / 1e3);
 	}
 }
 

@@ -31,6 +31,7 @@ constexpr std::array groups{
 	Group{ "flushes", measureFlushes },   Group{ "queues", measureQueues },
 	Group{ "loading", measureLoading },   Group{ "packing", measurePacking },
 	Group{ "scaling", measureScaling },   Group{ "users", measureUsers },
+	Group{ "programs", measurePrograms },
 };
 
 /// Held back until the group ends, since the guest's clock leaps while it waits for the host.

@@ -15,7 +15,7 @@ from anerig import checkout, steps
 from anerig.paths import BUILD, RIG, shown
 from anerig.steps import RigError
 
-CHIPS = {"m1": "t8103", "m2": "t6021"}
+CHIPS = {"m1": "t8103", "m2": "t6021", "base-m2": "t8112"}
 # A group that has a script here runs on this machine. It prints figures as ane_bench does.
 HOST = Path(__file__).with_name("host")
 HEADINGS = ("Measure", "Baseline", "Target", "Measured", "Result")
@@ -34,6 +34,7 @@ class Target:
     decimals: int = 0
     m1: str = "held"
     m2: str = "held"
+    base_m2: str = "absent"
     host: str = "held"
 
     @property
@@ -43,7 +44,7 @@ class Target:
     def role(self, place: str) -> str:
         if (HOST / f"{self.group}.py").exists():
             return self.host if place == "host" else "absent"
-        return {"m1": self.m1, "m2": self.m2}.get(place, "absent")
+        return {"m1": self.m1, "m2": self.m2, "base-m2": self.base_m2}.get(place, "absent")
 
     def text(self) -> str:
         if self.at_least is None:
@@ -120,7 +121,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="rig/python bench/run.py", description=__doc__)
     parser.add_argument("groups", nargs="*", metavar="GROUP",
                         help=f"any of {', '.join(known)}; default: all")
-    parser.add_argument("--family", choices=CHIPS, help="default: both, and the host")
+    parser.add_argument("--family", choices=CHIPS, help="default: all, and the host")
     parser.add_argument("--kernel", choices=("release", "debug"), default="release",
                         help="on debug, only the counts of flushes and wake-ups mean anything")
     parser.add_argument("--json", type=Path, default=BUILD / "bench.json", metavar="FILE")

@@ -50,8 +50,13 @@ def test_a_row_shows_its_worst_figure(bench):
 
 def test_a_figure_that_is_only_shown_is_neither_met_nor_missed(bench):
     status, report = bench({"calls.instructions.run": 1e6, "calls.accesses.run": 1e6,
-                            "calls.flushes.run": 18}, "--family=m2", "calls")
+                            "calls.flushes.run": 18, "calls.time.run": 1e6}, "--family=m2", "calls")
     assert (status, {row["met"] for row in report["chips"]["t6021"]["rows"]}) == (0, {None})
+
+
+def test_a_row_for_the_base_m2_boots_only_that_chip(bench):
+    status, report = bench({"programs.eight": 0.3, "programs.nine": 21}, "programs")
+    assert (status, list(report["chips"])) == (1, ["t8112"])
 
 
 def test_a_missing_figure_is_an_error_and_leaves_no_old_report(bench, tmp_path):
@@ -84,6 +89,6 @@ def test_wrong_usage_is_named(bench, capsys, arguments, message):
 def test_the_manual_has_each_row_with_its_target():
     page = "".join(file.read_text() for file in (TOP / "Documentation").glob("*.rst"))
     for target in run.load_targets():
-        assert {target.m1, target.m2, target.host} <= {"held", "shown", "absent"}
+        assert {target.m1, target.m2, target.base_m2, target.host} <= {"held", "shown", "absent"}
         cells = filter(None, (target.measure, target.baseline, target.text()))
         assert re.search("^" + " +".join(map(re.escape, cells)) + " ", page, re.M), target.measure
