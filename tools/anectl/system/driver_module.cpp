@@ -8,6 +8,8 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
+#include <sstream>
 
 namespace anectl
 {
@@ -16,20 +18,6 @@ namespace
 
 /// Every release of ours has all of these.
 constexpr std::array ourParameters = { "bringup", "boot_pause_ms", "firmware_sha256" };
-
-std::optional<std::string> moduleField(const char *field)
-{
-	Outcome outcome = execute({ { "modinfo", "-F", field, "ane" } });
-	if (!outcome.succeeded())
-		return {};
-	return outcome.output.erase(outcome.output.find_last_not_of('\n') + 1);
-}
-
-/// Complaints about modprobe.d come before it.
-std::string lastLine(const std::string &output)
-{
-	return output.substr(output.rfind('\n') + 1);
-}
 
 /// "NAME/VERSION" of another project's DKMS module that has built an ane.ko for this kernel.
 std::string foreignDkmsModule()
@@ -75,14 +63,28 @@ std::optional<DriverModule> DriverModule::loaded()
 
 std::optional<DriverModule> DriverModule::installed()
 {
-	const std::optional<std::string> path = moduleField("filename");
-	if (!path)
+	const Outcome outcome = execute({ { "modinfo", "ane" } });
+	if (!outcome.succeeded())
 		return {};
-	const std::string lines = "\n" + moduleField("parm").value_or("");
-	const bool ours = std::ranges::all_of(ourParameters, [&](const std::string &name) {
-		return lines.find("\n" + name + ":") != std::string::npos;
-	});
-	return DriverModule{ ours, lastLine(moduleField("version").value_or("")), lastLine(*path) };
+
+	DriverModule module;
+	std::set<std::string> parameters;
+	std::istringstream lines(outcome.output);
+	for (std::string line; std::getline(lines, line);) {
+		std::istringstream words(line);
+		std::string key;
+		std::string value;
+		std::getline(words >> key >> std::ws, value);
+		if (key == "filename:")
+			module.path = value;
+		else if (key == "version:")
+			module.version = value;
+		else if (key == "parm:")
+			parameters.insert(value.substr(0, value.find(':')));
+	}
+	module.ours = std::ranges::all_of(
+		ourParameters, [&](const char *name) { return parameters.contains(name); });
+	return module;
 }
 
 std::optional<ForeignModule> ForeignModule::find(bool alsoInstalled)

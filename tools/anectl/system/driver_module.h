@@ -13,7 +13,7 @@ namespace anectl
 
 struct DriverModule {
 	bool ours = false;
-	std::string version;
+	std::string version = {};
 	/// Empty for the one that is loaded.
 	std::string path = {};
 

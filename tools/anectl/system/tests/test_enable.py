@@ -54,7 +54,7 @@ def cut_fixture(disk: Path) -> Session:
 def after_fixture(cut: Session, disk: Path) -> Session:
     """The same machine's next boot."""
     succeeded(cut, "unit")
-    return boot(disk, [*BARE, "--kmemleak"], {
+    return boot(disk, [*BARE, *QUICK], {
         "disk": f"{DISK} && {SYSTEMCTL} && hostname private-name",
         "unit": "anectl enable --at-boot",
         "unit_again": "anectl enable --at-boot",
@@ -167,6 +167,12 @@ def test_a_second_overlay_adds_nothing(after: Session) -> None:
     assert after["domains"].out.count("\nane_set5 ") == 1
 
 
+def test_loading_the_modules_twice_leaks_nothing(tmp_path: Path) -> None:
+    load = f"modprobe ane && modprobe ane_overlay && until test -e {NODE}; do sleep 0.2; done"
+    succeeded(boot(tmp_path, [*BARE, "--cpus", "1", "--kmemleak"], {
+        "twice": f"{load} && rmmod ane ane_overlay && {load}"}), "twice")
+
+
 @pytest.fixture(name="fork", scope="module")
 def fork_fixture(tmp_path_factory: pytest.TempPathFactory) -> Session:
     """An M1 Max with disabled nodes. With mainline's apple-dart, a hang wedges it."""
@@ -174,7 +180,7 @@ def fork_fixture(tmp_path_factory: pytest.TempPathFactory) -> Session:
     return boot(share, [
         *BARE, "--no-dart", "--soc", "t6001", "--dart", "mainline", "--set", "hang_jobs=1",
         "--dtb", trees.disabled("t6001", share / "tree.dtb"), "--param", "timeout_ms=30",
-        "--allow", r"\.ane: ",
+        "--cpus", "1", "--allow", r"\.ane: ",
     ], {
         "nodes": NODES,
         "disabled": DOCTOR,
@@ -244,9 +250,9 @@ def test_enable_warns_that_the_first_job_blocks_sleep(tmp_path: Path) -> None:
     assert session["enable"].err.startswith("On this chip the first job starts firmware")
 
 
-@pytest.mark.parametrize("status, options", [("disabled", []), ("okay", QUICK)])
+@pytest.mark.parametrize("status", ["disabled", "okay"])
 def test_darts_in_another_domain_are_refused_with_nothing_switched_on(
-        status: str, options: list[str | Path], tmp_path: Path) -> None:
+        status: str, tmp_path: Path) -> None:
     root = trees.read(trees.merged(trees.stock("t6022"), tmp_path / "tree.dtb"))
     darts = trees.darts(root)
     for node in (*darts, *trees.engines(root)):
@@ -254,7 +260,7 @@ def test_darts_in_another_domain_are_refused_with_nothing_switched_on(
     for dart in darts[1:]:
         dart.properties["power-domains"] = trees.labelled(root, "ane_cpu").properties["phandle"]
     session = boot(tmp_path, [
-        *BARE, *options, "--no-dart", "--soc", "t6022", "--allow", "ane_overlay: .* unlike ours",
+        *BARE, *QUICK, "--no-dart", "--soc", "t6022", "--allow", "ane_overlay: .* unlike ours",
         "--dtb", trees.save(root, tmp_path / "tree.dtb")], {
         "before": EVERYTHING, "doctor": DOCTOR, "enable": "anectl enable",
         "untouched": f"test ! -e {GUARD} && ! grep -e ^ane -e ^apple_dart /proc/modules",

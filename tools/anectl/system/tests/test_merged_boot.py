@@ -10,16 +10,16 @@ from session import QUICK, boot
 
 # The nodes are there from boot, apple-dart comes later as a module, and this kernel does not wait.
 EARLY_PROBE = "deferred probe timeout, ignoring dependency"
+# The trees differ by chip, and the kernel's code does not.
+KERNELS = {"t8112": ["--cpus", "1"]}
 
 
 @pytest.mark.parametrize("chip", SOCS)
 def test_the_merged_tree_runs_programs(chip: str, tmp_path: Path) -> None:
     tree = trees.merged(trees.stock(chip), tmp_path / "tree.dtb")
     family = "h13" if chip in ("t8103", "t6000", "t6001", "t6002") else "h14"
-    # The trees differ, and the kernel's code only by the family.
-    kernel = ["--cpus", "1"] if chip in ("t6001", "t8112") else QUICK
-    session = boot(tmp_path, ["--soc", chip, "--dtb", tree, "--no-overlay", *kernel,
-                              "--allow", EARLY_PROBE], {
+    session = boot(tmp_path, ["--soc", chip, "--dtb", tree, "--no-overlay", "--allow", EARLY_PROBE,
+                              *KERNELS.get(chip, QUICK)], {
         "run": f"test ! -e /sys/module/ane_overlay && cd /usr/share/ane/workloads/{family}/add && "
                "anectl run program.hwx -i in0.npy -i in1.npy -o /tmp/sum.npy && "
                "cmp /tmp/sum.npy out0.npy",
