@@ -24,7 +24,9 @@ MODULE_PARM_DESC(timeout_ms, "The deadline of every job (default: 0, each client
 int ane_note_error(struct ane_device *ane, int error)
 {
 	if (error == -EIO || error == -EREMOTEIO || error == -ETIMEDOUT) {
-		WRITE_ONCE(ane->jobs_at_error, atomic64_read(&ane->engine.jobs) + !!ane->engine.job);
+		u64 started = atomic64_read(&ane->engine.jobs) + !!ane->engine.job;
+
+		WRITE_ONCE(ane->jobs_at_error, started);
 		WRITE_ONCE(ane->last_error, error == -ETIMEDOUT ? error : -EIO);
 	}
 
