@@ -145,8 +145,10 @@ struct device_node *ane_match_twin(const struct ane_match *m, const struct devic
 	__u64 address = bus_address(ours);
 	struct device_node *np = NULL;
 
-	if (label)
-		return ane_match_state(m, label) ?: find_power_state(m, NULL, ane_match_word(ours));
+	if (label) {
+		np = ane_match_state(m, label);
+		return np ? np : find_power_state(m, NULL, ane_match_word(ours));
+	}
 
 	while (m->bus && (np = ane_dt_next_child(m->bus, np)))
 		if (bus_address(np) == address || unit_address(ane_dt_name(np)) == address)

@@ -38,7 +38,7 @@ static __printf(4, 5) bool differs(struct wiring *w, const struct device_node *n
 	va_list args;
 
 	snprintf(error, sizeof(w->result->error), "%s%s%s%s is wired unlike ours: its %s ",
-		 ane_dt_parent(np) ? ane_dt_name(np) : "/", label ? " (" : "", label ?: "",
+		 ane_dt_parent(np) ? ane_dt_name(np) : "/", label ? " (" : "", label ? label : "",
 		 label ? ")" : "", property);
 	va_start(args, format);
 	vsnprintf(error + strlen(error), sizeof(w->result->error) - strlen(error), format, args);
@@ -48,9 +48,11 @@ static __printf(4, 5) bool differs(struct wiring *w, const struct device_node *n
 
 static const char *title(const struct device_node *np)
 {
+	const char *label = get_string(np, "label");
+
 	if (!np)
 		return "nothing";
-	return get_string(np, "label") ?: ane_dt_name(np);
+	return label ? label : ane_dt_name(np);
 }
 
 static int cell_count(const struct device_node *np, const char *property)
@@ -92,11 +94,12 @@ static bool check_reference(struct wiring *w, const char *property, int index,
 			    const struct device_node *supplier)
 {
 	const struct device_node *theirs = their_supplier(w, property, index);
+	const char *label = ane_match_label(supplier);
 
 	if (theirs && theirs == ane_match_twin(w->m, supplier))
 		return true;
 	return differs(w, w->np, property, "has %s where we have %s", title(theirs),
-		       ane_match_label(supplier) ?: ane_dt_name(supplier));
+		       label ? label : ane_dt_name(supplier));
 }
 
 static bool check_end(struct wiring *w, const char *property, int count)
@@ -169,7 +172,7 @@ static bool check_not_coherent(struct wiring *w, const struct device_node *np)
 {
 	for (; np; np = ane_dt_parent(np))
 		if (has_prop(np, "dma-coherent"))
-			return differs(w, np, "dma-coherent", "is set, and the engine is not that");
+			return differs(w, np, "dma-coherent", "is set");
 	return true;
 }
 
