@@ -107,7 +107,7 @@ bool Dma::write(uint64_t address, std::span<const std::byte> from)
 	std::vector<std::byte> garbage;
 	if (corrupt_) {
 		for (const std::byte byte : from)
-			garbage.push_back(byte ^ std::byte{ 0x5a });
+			garbage.push_back(byte ^ *corrupt_);
 		from = garbage;
 	}
 	return dmaWrite(machine_, dart, address, from) || fault(dart);

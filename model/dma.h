@@ -28,7 +28,8 @@ public:
 	void injectFault() { injected_ = true; }
 	/// Faults are latched, but the task goes on: it reads zeros and its writes are lost.
 	void ignoreFaults() { ignoreFaults_ = true; }
-	void corruptWrites() { corrupt_ = true; }
+	/// Flips these bits of every byte.
+	void corruptWrites(std::byte bits = std::byte{ 0x5a }) { corrupt_ = bits; }
 	/// Sets the ranges by which strayed() judges writes.
 	void expectWritesIn(std::vector<Range> ranges) { expected_ = std::move(ranges); }
 
@@ -45,7 +46,7 @@ private:
 	Darts &darts_;
 	bool injected_ = false;
 	bool ignoreFaults_ = false;
-	bool corrupt_ = false;
+	std::optional<std::byte> corrupt_;
 	bool strayed_ = false;
 	std::vector<Range> expected_;
 	std::optional<unsigned> faultedDart_;

@@ -14,6 +14,10 @@ namespace
 constexpr std::string_view unplanted = "none";
 constexpr std::string_view everyTask = "any";
 
+/// In both bytes of a half, so that a wrong value is finite and looks as plausible as the right
+/// one.
+constexpr std::byte mantissaBits{ 1 };
+
 constexpr std::array taskFields = {
 #define ANE_FIELD(name, h13, h14) Field::name,
 #include <ane/fields.def>
@@ -110,7 +114,7 @@ bool survivesTask(Machine &machine, Job &job, Generation generation,
 			"RESET",
 			fmt::format("task {} resets the machine, as plant_reset asks", job.task()));
 	if (isSuchATask(settings.plantWrong, generation, words))
-		job.dma().corruptWrites();
+		job.dma().corruptWrites(mantissaBits);
 	if (!isSuchATask(settings.plantHang, generation, words))
 		return true;
 
