@@ -203,6 +203,23 @@ static void ane_h14_hold_power(struct ane_h14 *h14)
 		__module_get(THIS_MODULE);
 }
 
+/* The one register of 64 bits. It is traced as its two halves. */
+static u64 ane_h14_read_rvbar(struct ane_device *ane)
+{
+	u64 value = readq(ane->regs + ASC_RVBAR);
+
+	ane_trace_reg_read(ASC_RVBAR, lower_32_bits(value));
+	ane_trace_reg_read(ASC_RVBAR + 4, upper_32_bits(value));
+	return value;
+}
+
+static void ane_h14_write_rvbar(struct ane_device *ane, u64 value)
+{
+	ane_trace_reg_write(ASC_RVBAR, lower_32_bits(value));
+	ane_trace_reg_write(ASC_RVBAR + 4, upper_32_bits(value));
+	writeq(value, ane->regs + ASC_RVBAR);
+}
+
 static void ane_h14_start_core(struct ane_h14 *h14, bool latched)
 {
 	struct ane_device *ane = h14->ane;
@@ -222,7 +239,7 @@ static void ane_h14_start_core(struct ane_h14 *h14, bool latched)
 	ane_h14_pause();
 
 	if (!latched)
-		writeq(ASC_RVBAR_FLAGS | h14->entry, ane->regs + ASC_RVBAR);
+		ane_h14_write_rvbar(ane, ASC_RVBAR_FLAGS | h14->entry);
 	ane_h14_pause();
 
 	ane_h14_hold_power(h14);
@@ -356,7 +373,7 @@ int ane_h14_boot(struct ane_h14 *h14)
 		return -EIO;
 	}
 
-	rvbar = readq(ane->regs + ASC_RVBAR);
+	rvbar = ane_h14_read_rvbar(ane);
 	latched = rvbar & ASC_RVBAR_LATCHED;
 	entry = latched ? rvbar & ASC_RVBAR_ENTRY : ane_mapping_address(h14->image);
 
