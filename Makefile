@@ -12,7 +12,7 @@ export KDIR PREFIX DESTDIR CORPUS ONLY FILES INSTALL_PATH AUDIO MODEL
 TASK := rig/task
 
 .PHONY: modules demo whisper whisper-check tools install uninstall kselftest-install dist rpm
-.PHONY: check soak bench models fuzz coverage lint docs clean help
+.PHONY: check soak bench models traces fuzz coverage lint docs clean help
 .NOTPARALLEL:
 
 modules: ## Build the kernel modules against KDIR (default: the running kernel)
@@ -56,6 +56,9 @@ bench: ## Measure speed and memory against their targets (ONLY="GROUP...")
 
 models: ## Compile and simulate real networks, against ONNX Runtime (ONLY=PATTERN)
 	@$(TASK) models
+
+traces: ## Renew the register traces that anectl bringup compares with
+	@$(TASK) traces
 
 fuzz: ## Run each fuzzer for 10 minutes (ANE_FUZZ_SECONDS=N, ONLY=REGEX)
 	@$(TASK) fuzz

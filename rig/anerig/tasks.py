@@ -7,8 +7,8 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from . import (apt, check, checkout, coverage, kernel, lint, packaging, plan, results, steps, venvs,
-               whisper)
+from . import (apt, check, checkout, coverage, kernel, lint, packaging, plan, results, steps,
+               traces, venvs, whisper)
 from .install import install, uninstall
 from .paths import ANECTL, BUILD, LOGS, RIG, TOP, shown
 from .steps import JOBS, RigError, Step
@@ -113,6 +113,7 @@ TASKS: dict[str, tuple[str, Callable[[], int]]] = {
     "models": ("models", _models),
     "whisper": ("whisper", lambda: whisper.transcribe(given["AUDIO"], given["MODEL"])),
     "whisper-check": ("rig", lambda: whisper.check(given["ONLY"].split())),
+    "traces": ("rig", lambda: _made(*traces.renew())),
     "fuzz": ("check", _fuzz),
     "coverage": ("check", lambda: coverage.measure(_suites("coverage"))),
     "lint": ("check", lambda: lint.run(sys.argv[2:], given["FILES"].split())),

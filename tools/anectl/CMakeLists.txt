@@ -46,3 +46,4 @@ endif()
 ane_add_test(latencies_test SOURCES tests/latencies_test.cpp LIBRARIES anectl_frame)
 
 add_subdirectory(system)
+add_subdirectory(bringup)

@@ -8,6 +8,7 @@ namespace anectl
 {
 
 std::unique_ptr<Command> makeBench();
+std::unique_ptr<Command> makeBringUp();
 std::unique_ptr<Command> makeCompile();
 std::unique_ptr<Command> makeConvert();
 std::unique_ptr<Command> makeDisable();
@@ -35,6 +36,8 @@ std::span<const CommandEntry> commands()
 		  makeVerify },
 		{ "convert", "Write a program as an .anec file for old tools", makeConvert },
 		{ "dump", "Explain the dump that a failed job left", makeDump },
+		{ "bringup", "Try the engine on this Mac step by step, and write a report",
+		  makeBringUp },
 		{ "enable", "Turn the engine on, now or at each boot", makeEnable },
 		{ "disable", "Unload the driver, and leave it off at boot", makeDisable },
 		{ "doctor", "Find why the engine does not work", makeDoctor },
