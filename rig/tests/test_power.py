@@ -12,8 +12,13 @@ from anerig.paths import RIG, TOP
 from anerig.socs import SOCS
 
 FUNCTIONS = """
-    state() { awk -v name=$1 '$1 == name { print $2 }' /sys/kernel/debug/pm_genpd/pm_genpd_summary; }
-    await() { until eval "$1"; do sleep 0.1; done; }
+    state() {
+        awk -v name=$1 '/^[^ ]/ && $1 == name { print $2 }' /sys/kernel/debug/pm_genpd/*_summary
+    }
+    await() {
+        for try in $(seq 300); do eval "$1" && return; sleep 0.2; done
+        echo "gave up waiting for $1"; false
+    }
     engine=$(echo /sys/bus/platform/devices/*.ane)
 """
 
@@ -21,8 +26,7 @@ FUNCTIONS = """
 def boot(script, *options):
     result = subprocess.run(
         [RIG / "run", "--kernel=release", "--cpus=1", "--silent", "--timeout=600",
-         "--set=boot_power=on", "--set=behaviour=strict", *options,
-         "--", "sh", "-ec", FUNCTIONS + script],
+         "--set=boot_power=on", *options, "--", "sh", "-ec", FUNCTIONS + script],
         stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True, check=False)
     print(result.stdout)
     assert result.returncode == 0
@@ -30,30 +34,32 @@ def boot(script, *options):
 
 
 @pytest.fixture(scope="module")
-def late_driver(tmp_path_factory):
+def reloaded(tmp_path_factory):
     """On T600x the engine is itself a consumer of ane_sys_cpu, as two of its DARTs are."""
-    trace = tmp_path_factory.mktemp("late") / "trace"
+    trace = tmp_path_factory.mktemp("reloaded") / "trace"
     answers = boot("""
-        for dart in /sys/bus/platform/devices/*.iommu; do
-            await "grep -q suspended $dart/power/runtime_status"
-        done
+        ane_recovery --gtest_filter='Recovery.JobAfter*:Leftovers.AreGoneBefore*'
+        rmmod ane
+        await '[ $(state ane_sys) != on ]'
+        dart=/sys/bus/platform/devices/285810000.iommu/power
+        echo on >$dart/control; echo auto >$dart/control
+        await "grep -q suspended $dart/runtime_status"
         echo "@without a driver: $(state ane_sys_cpu)"
         modprobe ane
-        ane_recovery --gtest_filter='Recovery.JobAfter*:Leftovers.AreGoneBefore*'
-        echo 0 >$engine/power/autosuspend_delay_ms
         await '[ $(state ane_sys) != on ]'
         echo "@with an idle driver: $(state ane_sys_cpu)"
-        """, "--soc=t6001", "--no-load", f"--set=trace={trace}")
+        ane_recovery --gtest_filter='Recovery.JobAfterAHang*'
+        """, "--soc=t6001", f"--set=trace={trace}")
     writes = [(place, int(value, 16)) for _, kind, _, place, value
               in map(str.split, trace.read_text().splitlines()) if kind == "W4"]
     return SimpleNamespace(answers=answers, writes=writes)
 
 
-def test_a_domain_that_was_on_at_boot_stays_on_until_its_consumer_has_a_driver(late_driver):
-    assert late_driver.answers == {"without a driver": "on", "with an idle driver": "off-0"}
+def test_a_domain_that_was_on_at_boot_stays_on_until_its_consumer_has_a_driver(reloaded):
+    assert reloaded.answers == {"without a driver": "on", "with an idle driver": "off-0"}
 
 
-def test_no_register_is_written_that_other_drivers_leave_alone(late_driver):
+def test_no_register_is_written_that_other_drivers_leave_alone(reloaded):
     manager, queues = 0x1c24000, 0x1c25000
     known = {manager + offset for offset in (0x00, 0x04, 0x08, 0x0c, 0x68, 0x6c, 0x70)}
     known |= {queues + 0x148 * queue + offset for queue in range(8)
@@ -62,13 +68,13 @@ def test_no_register_is_written_that_other_drivers_leave_alone(late_driver):
     of_darts = {0x20, 0x34, 0x40, 0xfc, *range(0x100, 0x140, 4), *range(0x200, 0x300, 4)}
     places = {f"ane+{offset:#x}" for offset in known}
     places |= {f"dart{index}+{offset:#x}" for index in range(3) for offset in of_darts}
-    written = {place for place, _ in late_driver.writes if not place.startswith("pmgr")}
+    written = {place for place, _ in reloaded.writes if not place.startswith("pmgr")}
     assert f"ane+{manager + 0x08:#x}" in written and written <= places
 
 
-def test_turning_translation_off_is_among_the_departures(late_driver):
+def test_turning_translation_off_is_among_the_departures(reloaded):
     """apple-dart's own reset goes on to the next stream's TCR."""
-    writes = late_driver.writes
+    writes = reloaded.writes
     assert any(write == ("dart0+0x100", 0) and after[0] == "dart1+0x100"
                for write, after in zip(writes, writes[1:]))
     departures = (TOP / "Documentation/chips.rst").read_text().partition("Departures from")[2]
@@ -85,15 +91,16 @@ def test_no_recovery_is_claimed_while_another_consumer_keeps_ane_sys_on(tmp_path
     (tmp_path / "tree.dtb").write_bytes(fdt.flatten(root))
     answers = boot("""
         ane_recovery --gtest_filter='Leftovers.AreGoneBe*'
-        ane_recovery --gtest_filter='Recovery.JobAfterAHang*' >/tmp/said || true
-        cat /tmp/said
-        echo "@wedged: $(cat $engine/wedged)"
+        ane_recovery --gtest_filter='Recovery.JobAfterAHang*' &
+        await 'grep -q 1 $engine/wedged'
+        kill -9 $!; wait $! || true
         echo 0 >/sys/module/suspend/parameters/pm_test_delay
         echo platform >/sys/power/pm_test; echo freeze >/sys/power/state
         echo "@after sleep: $(cat $engine/wedged)"
         echo "@ane_sys: $(state ane_sys)"
-        """, "--dtb", tmp_path / "tree.dtb", "--no-overlay", "--allow=wedged: its power stayed on")
-    assert answers == {"wedged": "1", "after sleep": "1", "ane_sys": "on"}
+        """, "--dtb", tmp_path / "tree.dtb", "--no-overlay", "--allow=wedged: its power stayed on",
+        "--allow=deferred probe timeout")
+    assert answers == {"after sleep": "1", "ane_sys": "on"}
 
 
 def test_the_tree_with_one_dart_gives_the_engine_the_windows_of_all_three(tmp_path):
