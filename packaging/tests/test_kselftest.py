@@ -49,16 +49,18 @@ def outputs_fixture(installed: Path) -> dict[str, str]:
         cd /share/kselftests/{COLLECTION}
         echo @flags; GTEST_FILTER= ANE_SELFTEST_FLAGS='--gtest_filter=Query.Names* --seed=5' \\
             ./ane_interface --seed=6
-        echo @empty root; mkdir -p /tmp/root/dev /tmp/root/proc /tmp/root/sys; cp ane_* /tmp/root
+        echo @empty root; mkdir -p /tmp/root/dev /tmp/root/proc /tmp/root/sys /tmp/root/tests
         for folder in dev proc sys; do mount --bind /$folder /tmp/root/$folder; done
-        for test in ane_*; do chroot /tmp/root /$test --gtest_list_tests >&2 && echo $test; done
-        chroot /tmp/root /ane_jobs --gtest_filter='Workloads.GiveTheRightAnswerByRun/add'
+        mount --bind . /tmp/root/tests
+        for test in ane_*; do chroot /tmp/root /tests/$test --help >&2 && echo $test; done
+        chroot /tmp/root /tests/ane_jobs --gtest_filter='Workloads.GiveTheRightAnswerByRun/add'
         rmmod ane
         echo @no driver; "$0"
         true"""
     run = subprocess.run(
-        [RIG / "run", "--soc", "t8112", "--tools", "none", "--no-overlay", "--share",
-         installed.parent, "--", "sh", "-c", script, "/share/kselftests/run_kselftest.sh", CASES],
+        [RIG / "run", "--soc", "t8112", "--kernel", "release", "--tools", "none", "--no-overlay",
+         "--share", installed.parent, "--", "sh", "-c", script,
+         "/share/kselftests/run_kselftest.sh", CASES],
         stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
     print(run.stdout, run.stderr)
     assert run.returncode == 0
