@@ -105,7 +105,8 @@ TEST(OtherDrivers, TheBootLoaderSetsUpTheDartsOfT8103Alone)
 
 		driver.raise();
 		for (unsigned index = 0; index < 3; index++) {
-			EXPECT_EQ(driver.read(driver.dart(index) + 0x100), soc == "t8103" ? 0x80U : 0U);
+			EXPECT_EQ(driver.read(driver.dart(index) + 0x100),
+				  soc == "t8103" ? 0x80U : 0U);
 			EXPECT_EQ(driver.read(driver.dart(index) + 0xfc), soc == "t8103" ? 1U : 0U);
 			EXPECT_EQ(driver.read(driver.dart(index) + 0x60) & 0x8000, 0U) << "locked";
 		}

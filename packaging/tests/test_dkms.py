@@ -147,10 +147,10 @@ def test_the_source_itself_refuses_a_kernel_whose_fences_need_a_lock(tmp_path: P
 
 
 def test_no_kernel_is_claimed_that_is_older_than_the_one_we_build_for() -> None:
-    doctor = "tools/anectl/system/check_install.cpp"
-    for file, pattern, series in (("dkms.conf", r'KERNEL_MIN="(.*)"', kernel.OLDEST_SERIES),
-                                  ("rig/build-modules", r"older than ([\d.]+)", kernel.OLDEST_SERIES),
-                                  (doctor, r'oldestKernel = "(.*)"', kernel.OLDEST_SERIES),
+    doctor, oldest = "tools/anectl/system/check_install.cpp", kernel.OLDEST_SERIES
+    for file, pattern, series in (("dkms.conf", r'KERNEL_MIN="(.*)"', oldest),
+                                  ("rig/build-modules", r"older than ([\d.]+)", oldest),
+                                  (doctor, r'oldestKernel = "(.*)"', oldest),
                                   (doctor, r'TestedKernel = "(.*)"', debian_kernel.SERIES)):
         assert re.findall(pattern, (TOP / file).read_text()) == [series]
 

@@ -123,7 +123,8 @@ def download(step: Step, suite: str, architecture: str, *request: Argument) -> I
 
 def source_versions(step: Step, suite: str, package: str) -> list[str]:
     with _private(step, "deb-src", suite, host_architecture()) as state:
-        records = capture("apt-cache", "-c", state / "apt.conf", "showsrc", "--only-source", package)
+        records = capture("apt-cache", "-c", state / "apt.conf", "showsrc", "--only-source",
+                          package)
     return re.findall(r"^Version: (\S+)$", records.decode(), re.M)
 
 

@@ -27,8 +27,8 @@ ADDITIONS = RIG / "kernel/debian"
 BOOT_MODULES = ("virtio_mmio", "netfs", "9pnet", "9pnet_virtio", "9p")
 DRM_MODULES = ("drm_kms_helper", "drm_shmem_helper", "gpu-sched", "vgem")
 # These would need pahole, Rust, and a key that DKMS makes outside its tree.
-NOT_FOR_MAKE = r"CONFIG_(DEBUG_INFO|DEBUG_INFO_BTF_MODULES|DRM_PANIC_SCREEN_QR_CODE|MODULE_SIG_HASH)="
-# The image's own functions of these names know no DART.
+NOT_FOR_MAKE = "DEBUG_INFO|DEBUG_INFO_BTF_MODULES|DRM_PANIC_SCREEN_QR_CODE|MODULE_SIG_HASH"
+# The image's own functions for page tables know no DART, so ours get other names.
 DEFINITIONS = """
 #define CONFIG_DRM_ACCEL 1
 #undef CONFIG_DRM_PANIC_SCREEN_QR_CODE
@@ -112,7 +112,7 @@ def _fetch(step: Step) -> None:
     makefile.write_text(makefile.read_text().replace("/usr/src/", f"{root}/usr/src/"))
     _append(variables, f"override CROSS_COMPILE = {root}/usr/bin/{CROSS_COMPILE}\n")
     settings = headers / "include/config/auto.conf"
-    settings.write_text(re.sub(f"(?m)^{NOT_FOR_MAKE}.*\n", "", settings.read_text())
+    settings.write_text(re.sub(f"(?m)^CONFIG_({NOT_FOR_MAKE})=.*\n", "", settings.read_text())
                         + "CONFIG_DRM_ACCEL=y\n")
     _append(headers / "include/generated/autoconf.h", DEFINITIONS)
 

@@ -5,7 +5,7 @@
  * is bound or probing.
  *
  * genpd turns a domain off under a spinlock, where no device can be looked up. So
- * the consumers are counted whenever one comes or goes.
+ * the consumers are looked at whenever one comes or goes.
  */
 
 #include <linux/debugfs.h>
@@ -26,7 +26,7 @@ static struct rig_deferred {
 	bool awaits_consumer;
 } rig_deferred[RIG_MAX_DEFERRED];
 
-/* Guards the count, and each count of consumers. An entry is never taken out. */
+/* Guards the table. An entry is never taken out. */
 static DEFINE_MUTEX(rig_defer_lock);
 static unsigned int rig_deferred_count;
 

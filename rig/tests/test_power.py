@@ -89,7 +89,7 @@ def test_no_recovery_is_claimed_while_another_consumer_keeps_ane_sys_on(tmp_path
         "compatible": fdt.strings("test,no-driver"), "label": fdt.strings("ane_other"),
         "power-domains": system.properties["phandle"]}))
     (tmp_path / "tree.dtb").write_bytes(fdt.flatten(root))
-    answers = boot("""
+    script = """
         ane_recovery --gtest_filter='Leftovers.AreGoneBe*'
         ane_recovery --gtest_filter='Recovery.JobAfterAHang*' &
         await 'grep -q 1 $engine/wedged'
@@ -98,8 +98,9 @@ def test_no_recovery_is_claimed_while_another_consumer_keeps_ane_sys_on(tmp_path
         echo platform >/sys/power/pm_test; echo freeze >/sys/power/state
         echo "@after sleep: $(cat $engine/wedged)"
         echo "@ane_sys: $(state ane_sys)"
-        """, "--dtb", tmp_path / "tree.dtb", "--no-overlay", "--allow=wedged: its power stayed on",
-        "--allow=deferred probe timeout")
+        """
+    answers = boot(script, "--dtb", tmp_path / "tree.dtb", "--no-overlay",
+                   "--allow=wedged: its power stayed on", "--allow=deferred probe timeout")
     assert answers == {"after sleep": "1", "ane_sys": "on"}
 
 

@@ -117,7 +117,8 @@ TEST_F(Wedge, FollowsACycleOfAT8103ThatLeavesAneSysOn)
 		const uint64_t recoveries = client.state().recoveries;
 
 		ASSERT_THAT(add.run(), MatchesReference());
-		model.set(faults ? "stick_on=ane_sys;fault_jobs=1" : "stick_on=ane_sys;hang_jobs=1");
+		model.set(faults ? "stick_on=ane_sys;fault_jobs=1"
+				 : "stick_on=ane_sys;hang_jobs=1");
 		EXPECT_THAT(faults ? add.run() : runToDeadline(add),
 			    FailsWith(faults ? EIO : ETIMEDOUT));
 		EXPECT_THAT(add.run(), FailsWith(ECANCELED));

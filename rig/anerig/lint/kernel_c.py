@@ -23,9 +23,11 @@ UNLINKED = re.compile(r"modpost: .*(undefined!|unresolved symbol)|Module\.symver
 def checkpatch(files: Files) -> Iterator[str]:
     def look(file: Path) -> str:
         script = kernel.source().path / "scripts/checkpatch.pl"
+        excused = (["--ignore", "LINUX_VERSION_CODE,CONSTANT_COMPARISON"]
+                   if file.name == "ane_compat.h" else [])
         return unless_known_clean(digest(script, str(file), TOP / file), lambda: complaint(
             "perl", script, "--no-tree", "--strict", "--terse", "--show-types", "--no-summary",
-            "--file", file))
+            *excused, "--file", file))
 
     if files.kernel:
         kernel.source()
