@@ -2,6 +2,7 @@
 #include "encoder_graph.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 

@@ -26,10 +26,21 @@ constexpr uint64_t roundUp(uint64_t value, uint64_t unit)
 
 [[noreturn]] void failWith(int code, fmt::string_view format, fmt::format_args args);
 
+template <typename Format>
+fmt::string_view formatText(const Format &format)
+{
+	// fmt 9 has only the conversion, which fmt 12.2 deprecates.
+#if FMT_VERSION < 100000
+	return format;
+#else
+	return format.get();
+#endif
+}
+
 template <typename... Args>
 [[noreturn]] void fail(int code, fmt::format_string<Args...> format, Args &&...args)
 {
-	failWith(code, format, fmt::make_format_args(args...));
+	failWith(code, formatText(format), fmt::make_format_args(args...));
 }
 
 /// Calls @p work, and puts "@p where: " before the message of any error.

@@ -18,14 +18,14 @@ namespace ane::compiler::front
 template <typename... Args>
 [[noreturn]] void refuse(fmt::format_string<Args...> format, Args &&...args)
 {
-	failWith(EOPNOTSUPP, format, fmt::make_format_args(args...));
+	failWith(EOPNOTSUPP, formatText(format), fmt::make_format_args(args...));
 }
 
 /// The graph breaks ONNX's rules.
 template <typename... Args>
 [[noreturn]] void invalid(fmt::format_string<Args...> format, Args &&...args)
 {
-	failWith(EINVAL, format, fmt::make_format_args(args...));
+	failWith(EINVAL, formatText(format), fmt::make_format_args(args...));
 }
 
 /// Counts the elements, and throws if they are too many for one tensor. No product of sizes that
