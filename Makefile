@@ -11,8 +11,8 @@ export KDIR PREFIX DESTDIR CORPUS ONLY FILES INSTALL_PATH AUDIO MODEL
 
 TASK := rig/task
 
-.PHONY: modules demo whisper whisper-check tools install uninstall kselftest-install dist rpm
-.PHONY: check soak bench models traces fuzz coverage lint docs clean help
+.PHONY: modules demo whisper whisper-check tools install uninstall kselftest-install
+.PHONY: dist rpm deb pkgbuild check soak bench models traces fuzz coverage lint docs clean help
 .NOTPARALLEL:
 
 modules: ## Build the kernel modules against KDIR (default: the running kernel)
@@ -30,7 +30,7 @@ whisper-check: ## Hold Whisper's real weights against whisper.cpp and PyTorch (O
 tools: ## Build build/bin/anectl for this machine
 	@$(TASK) tools
 
-install: ## Install the tools and libraries (PREFIX, DESTDIR)
+install: ## Install the tools, libraries and selftests (PREFIX, DESTDIR)
 	@$(TASK) install
 
 uninstall: ## Remove what make install put there (PREFIX, DESTDIR)
@@ -44,6 +44,12 @@ dist: ## Write the source archive in build/dist
 
 rpm: ## Build the RPM packages in build/rpm
 	@$(TASK) rpm
+
+deb: ## Build the Debian packages in build/deb
+	@$(TASK) deb
+
+pkgbuild: ## Write Arch's PKGBUILD and its sources in build/pkgbuild
+	@$(TASK) pkgbuild
 
 check: ## Lint, host tests and rig tests (ONLY=PATTERN, CORPUS=DIR)
 	@$(TASK) check

@@ -24,7 +24,9 @@ ane could not be built. It needs CMake, a C++20 compiler and some libraries:
     zlib-devel
   Debian: sudo apt-get install cmake g++ make pkg-config device-tree-compiler libcli11-dev \\
     libcurl4-openssl-dev libdrm-dev libfdt-dev libfmt-dev libhwy-dev libprotozero-dev \\
-    libxxhash-dev libzip-dev nlohmann-json3-dev zlib1g-dev"""
+    libxxhash-dev libzip-dev nlohmann-json3-dev zlib1g-dev
+  Arch: sudo pacman -Syu --needed base-devel cmake cli11 curl dtc fmt highway libdrm libzip \\
+    nlohmann-json protozero xxhash zlib"""
 
 
 def cmake(*arguments: str | Path) -> None:

@@ -36,32 +36,48 @@ BuildRequires:  python3-devel
 BuildRequires:  xxhash-devel
 
 Requires:       %{name}-dkms = %{version}-%{release}
+Requires:       %{name}-selftests = %{version}-%{release}
 Requires:       %{name}-tools = %{version}-%{release}
 
 %description
-The kernel driver and anectl. Installing changes nothing at boot: run
-"sudo anectl enable" next. The driver has been tested on a model of the chips,
-and not yet on a Mac.
+The kernel driver, anectl and the selftests. Installing changes nothing at boot:
+run "sudo anectl bringup -o report.json" next. The driver has been tested on a
+model of the chips, and not yet on a Mac.
 
 %package dkms
 Summary:        Kernel modules for the Apple Neural Engine, built by DKMS
 BuildArch:      noarch
+Conflicts:      omarchy-ane-dkms
+Requires:       %{name}-dkms-headers = %{version}-%{release}
 Requires:       gcc
 Requires:       make
 Requires(post): dkms >= 3
 Requires(preun): dkms >= 3
-# The headers of Fedora's usual kernel are of no use: it has 4 KiB pages.
-# kernel-16k-devel-matched would bring a newer kernel's core without its modules.
-Recommends:     kernel-16k-devel
 
 %description dkms
 The source of the driver, and of the module that adds the engine to the device
 tree. DKMS builds them for each kernel.
 
+# A package of its own, so that removing the driver takes DKMS from no other module.
+%package dkms-headers
+Summary:        Give DKMS kernel headers, and no part of another kernel
+BuildArch:      noarch
+# The headers of Fedora's usual kernel are of no use: it has 4 KiB pages.
+Recommends:     kernel-16k-devel
+Provides:       kernel-devel-matched
+Provides:       kernel-16k-devel-matched
+
+%description dkms-headers
+Where dkms requires a kernel's "devel-matched" package, that brings the core of
+the newest kernel without its modules, and the next boot has no Wi-Fi. This
+empty package stands in for it. "dnf upgrade" still brings the headers of each
+new kernel.
+
 %package tools
 Summary:        Set up the Apple Neural Engine, and compile and run networks
 Requires:       coreutils
 Requires:       kmod
+Recommends:     %{name}-selftests = %{version}-%{release}
 
 %description tools
 The anectl command, its systemd unit and the reference programs.
@@ -107,8 +123,8 @@ The ane-whisper command, which starts an unpatched whisper.cpp 1.9.5 or later.
 Summary:        Selftests of the Apple Neural Engine's driver
 
 %description selftests
-The driver's tests, in kselftest's layout. %{kselftests}/run_kselftest.sh
-runs them.
+The driver's tests, in kselftest's layout. "anectl bringup" runs them, and so
+does %{kselftests}/run_kselftest.sh.
 
 %prep
 %setup -q
@@ -117,20 +133,11 @@ runs them.
 %set_build_flags
 cmake -B build -G Ninja -DANE_SELFTESTS=ON -DCMAKE_BUILD_TYPE=None \
 	-DCMAKE_INSTALL_PREFIX=%{_prefix} -DCMAKE_INSTALL_LIBDIR=%{_lib} \
-	-DCMAKE_INSTALL_LIBEXECDIR=libexec -DANE_PYTHON_DIR=%{python3_sitearch} \
-	-DANE_KSELFTEST_DIR=.
+	-DCMAKE_INSTALL_LIBEXECDIR=libexec -DANE_PYTHON_DIR=%{python3_sitearch}
 cmake --build build %{?_smp_mflags}
 
 %install
-DESTDIR=%{buildroot} cmake --install build
-
-cmake --install build --component selftests --prefix "$PWD/staged"
-python3 packaging/kselftest/layout.py staged/drivers/accel/ane %{buildroot}%{kselftests}
-
-mkdir -p %{buildroot}%{dkms_source}
-cp -a --parents Kbuild VERSION dkms.conf drivers dts include/uapi packaging/version.sh \
-	%{buildroot}%{dkms_source}
-
+packaging/stage.sh build %{buildroot}
 mkdir -p %{buildroot}/var/lib/ane %{buildroot}%{_prefix}/lib/firmware/apple/ane
 
 %post dkms
@@ -138,8 +145,9 @@ dkms add -m %{name} -v %{version} --rpm_safe_upgrade
 for build in /lib/modules/*/build; do
 	[ -e "$build/Makefile" ] || continue
 	release=$(basename "$(dirname "$build")")
+	# --force lets an earlier commit replace a later one, whose removal comes next.
 	# Status 77 is a kernel that dkms.conf excludes.
-	dkms install -m %{name} -v %{version} -k "$release" || [ $? = 77 ] ||
+	dkms install -m %{name} -v %{version} -k "$release" --force || [ $? = 77 ] ||
 		echo "ane: the modules were not built for $release; see 'anectl doctor'" >&2
 done
 
@@ -151,8 +159,15 @@ if [ "$1" = 0 ]; then
 	systemctl disable --now ane.service || :
 fi
 
+%postun tools
+if [ "$1" = 0 ]; then
+	rm -rf /var/lib/ane || :
+fi
+
 %files
 %license LICENSE LICENSES
+
+%files dkms-headers
 
 %files dkms
 %license LICENSE LICENSES
@@ -167,11 +182,8 @@ fi
 %{_mandir}/man1/anectl.1*
 %{_datadir}/%{name}
 %{_prefix}/lib/systemd/system/ane.service
-# What anectl writes, so that removal takes it away.
 %dir /var/lib/ane
-%ghost %attr(644,root,root) /var/lib/ane/boot-guard
-%ghost %attr(644,root,root) /var/lib/ane/merged.dtb
-%ghost %attr(644,root,root) /var/lib/ane/untested
+# What anectl installs, so that removal takes it away.
 %dir %{_prefix}/lib/firmware/apple
 %dir %{_prefix}/lib/firmware/apple/ane
 %ghost %attr(644,root,root) %{_prefix}/lib/firmware/apple/ane/h14_ane_fw_bia_j4xx.macho

@@ -5,6 +5,7 @@ The archive has no history, so its files hold the whole version, with the commit
 """
 
 import argparse
+import email.utils
 import gzip
 import io
 import os
@@ -20,7 +21,15 @@ NAME = f"ane-{VERSION}"
 # So that DKMS can build the overlay module without dtc.
 SHIPPED = "dts/overlays.bin_shipped"
 # What comes before the version, in each file that states it.
-STAMPS = {"VERSION": "", "dkms.conf": 'PACKAGE_VERSION="', "packaging/ane.spec": "Version: +"}
+STAMPS = {"VERSION": "", "dkms.conf": 'PACKAGE_VERSION="', "packaging/ane.spec": "Version: +",
+          "packaging/arch/PKGBUILD": "pkgver="}
+CHANGELOG = f"""\
+ane ({VERSION}) unstable; urgency=medium
+
+  * See CHANGELOG.md.
+
+ -- The ane project <ane@invalid>  {{date}}
+"""
 
 
 def _git(*arguments: str) -> str:
@@ -56,7 +65,10 @@ def write(folder: Path) -> Path:
         scratch = Path(name)
         names, time = _sources(scratch)
         subprocess.check_call(["sh", TOP / "dts/compile", "dtc", scratch / "overlays"])
-        files = {name: TOP / name for name in names} | {SHIPPED: scratch / "overlays"}
+        date = email.utils.formatdate(time).replace("-0000", "+0000")
+        (scratch / "changelog").write_text(CHANGELOG.format(date=date))
+        files = {name: TOP / name for name in names}
+        files |= {SHIPPED: scratch / "overlays", "debian/changelog": scratch / "changelog"}
 
         content = io.BytesIO()
         with tarfile.open(fileobj=content, mode="w") as archive:

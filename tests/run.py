@@ -4,7 +4,6 @@
     rig/python tests/run.py m1|m2         on a simulated device of that family
     rig/python tests/run.py SOC           through the driver, in one boot of the debug kernel
     rig/python tests/run.py SOC-release   the same on the release kernel, which is much quicker
-    rig/python tests/run.py install       'make install' and 'make uninstall', in a copied tree
 
 Further arguments are patterns for the names of the tests to run.
 """
@@ -94,9 +93,6 @@ def main() -> int:
     if len(sys.argv) < 2:
         raise steps.RigError(__doc__)
     where, *patterns = sys.argv[1:]
-    if where == "install":
-        return subprocess.call([sys.executable, "-B", TESTS / "tap.py", "test_install", "--",
-                                *patterns])
     with tempfile.TemporaryDirectory() as scratch:
         return (on_host if where in ("m1", "m2") else on_rig)(Path(scratch), where, patterns)
 

@@ -4,29 +4,16 @@
 import os
 import re
 import shutil
-import subprocess
 import sys
 import tempfile
 import unittest
 from pathlib import Path
 
-TOP = Path(__file__).resolve().parent.parent
+import common
+from anerig.paths import TOP
+from common import call
+
 SUMS = "3 + 2 = 5\n3 + 2 + 10 = 15\n"
-
-ENVIRONMENT = {
-    # With no optimisation the sources compile twice as fast.
-    "CMAKE_BUILD_TYPE": "None",
-    **{name: value for name, value in os.environ.items() if name != "PYTHONPATH"},
-    "ANE_SIM": "1",
-}
-
-
-def call(*command: object, cwd: Path | str = "/", **environment: object) -> str:
-    changes = {name: str(value) for name, value in environment.items()}
-    result = subprocess.run([str(word) for word in command], cwd=cwd, text=True,
-                            capture_output=True, env=ENVIRONMENT | changes)
-    assert result.returncode == 0, f"{command} failed:\n{result.stdout}{result.stderr}"
-    return result.stdout
 
 
 def exported_names(library: Path) -> set[str]:
@@ -57,6 +44,8 @@ class Installed(unittest.TestCase):
     scratch: Path
     prefix: Path
     libraries: Path
+    version: str
+    rebuilt: str
 
     @classmethod
     def setUpClass(cls) -> None:
@@ -64,11 +53,12 @@ class Installed(unittest.TestCase):
         cls.addClassCleanup(shutil.rmtree, cls.scratch)
         cls.prefix = cls.scratch / "the prefix"
         copy = cls.scratch / "checkout"
-        shutil.copytree(TOP, copy, symlinks=True,
-                        ignore=shutil.ignore_patterns("build", ".git", "*.egg-info"))
+        common.clone(copy)
 
-        call("make", "install", f"PREFIX={cls.prefix}", cwd=copy)
         call("make", "install", "PREFIX=/usr", f"DESTDIR={cls.scratch}/staged", cwd=copy)
+        cls.version = common.commit(copy, "2020-01-02T03:04:06Z")
+        cls.rebuilt = call("cmake", "--build", copy / "build")
+        call("make", "install", f"PREFIX={cls.prefix}", cwd=copy)
         shutil.rmtree(copy)
         cls.libraries = next(cls.prefix.glob("lib*/libane.so")).parent
 
@@ -77,8 +67,37 @@ class Installed(unittest.TestCase):
         return self.prefix / "share/ane/workloads/h13/add"
 
     @property
+    def site(self) -> Path:
+        return next(self.prefix.glob("lib*/python3*/*-packages"))
+
+    @property
     def examples(self) -> Path:
         return self.prefix / "share/doc/ane/examples"
+
+    def test_a_new_commit_compiles_one_file(self) -> None:
+        self.assertEqual(re.findall(r"Building \w+ object .*/(.*/.*)", self.rebuilt),
+                         ["ane_version.dir/version.cpp.o"])
+
+    def test_every_part_reports_the_version(self) -> None:
+        (self.scratch / "version.cpp").write_text(
+            "#include <ane/version.h>\n#include <cstdio>\n"
+            "int main() { std::puts(ane::version()); }\n")
+        call("g++", "version.cpp", f"-I{self.prefix}/include", f"-L{self.libraries}", "-lane",
+             cwd=self.scratch)
+        answers = [call(*command, LD_LIBRARY_PATH=self.libraries, PYTHONPATH=self.site,
+                        PKG_CONFIG_PATH=self.libraries / "pkgconfig").split()[-1] for command in (
+            (self.scratch / "a.out",), (self.prefix / "bin/anectl", "--version"),
+            (self.prefix / "bin/ane-whisper", "--version"), ("pkg-config", "--modversion", "ane"),
+            (sys.executable, "-c", "import ane; print(ane.__version__)"))]
+        self.assertEqual(set(answers), {self.version})
+
+    def test_an_onnx_file_runs(self) -> None:
+        common.check_onnx(self.scratch, lambda: call(*common.BY_ANECTL, cwd=self.scratch,
+                                                     PATH=f"{self.prefix}/bin:{os.defpath}"))
+
+    def test_the_selftests_are_there_for_bring_up(self) -> None:
+        self.assertRegex(call(self.prefix / "libexec/ane/kselftests/run_kselftest.sh"),
+                         r"# Totals: pass:0 fail:0 skip:[1-9]")
 
     def test_anectl_runs_an_installed_workload(self) -> None:
         call(self.prefix / "bin/anectl", "run", "--sim", "program.hwx", "-i", "in0.npy", "-i",
@@ -104,8 +123,7 @@ class Installed(unittest.TestCase):
         self.assertEqual(call(build / "add-cpp", self.add / "program.hwx"), SUMS)
 
     def test_the_python_example_runs(self) -> None:
-        self.assertEqual(call(sys.executable, self.examples / "add.py",
-                              PYTHONPATH=next(self.prefix.glob("lib*/python3*/*-packages"))), SUMS)
+        self.assertEqual(call(sys.executable, self.examples / "add.py", PYTHONPATH=self.site), SUMS)
 
     def test_the_libraries_have_sonames_and_export_what_their_headers_declare(self) -> None:
         exported: set[str] = set()

@@ -1,81 +1,73 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
-"""What pip installs from the source distribution and from a git URL, once the checkout has gone.
+"""What pip installs from a wheel, the source distribution and a git URL, once the checkout has
+gone."""
 
-A wheel is built of the source distribution. The git URL takes build/, to spare a second build.
-"""
-
-import os
 import re
 import shutil
-import subprocess
 import sys
 import zipfile
+from types import SimpleNamespace
 
+import common
 import pytest
 from anerig import venvs
-from anerig.paths import BUILD, TOP
-
-ENVIRONMENT = {
-    # With no optimisation the sources compile twice as fast.
-    "CMAKE_BUILD_TYPE": "None",
-    **{name: value for name, value in os.environ.items() if name != "PYTHONPATH"},
-    "ANE_SIM": "m1",
-    "PIP_NO_CACHE_DIR": "1",
-    "PIP_DISABLE_PIP_VERSION_CHECK": "1",
-}
-
-
-def call(*command, cwd="/", **environment):
-    result = subprocess.run(command, cwd=cwd, text=True, capture_output=True, check=False,
-                            env=ENVIRONMENT | environment)
-    assert result.returncode == 0, f"{command} failed:\n{result.stdout}{result.stderr}"
-    return result.stdout
-
-
-def copy_checkout(copy):
-    shutil.copytree(TOP, copy, symlinks=True,
-                    ignore=shutil.ignore_patterns("build", ".git", "*.egg-info"))
-    return copy
+from anerig.paths import TOP
+from common import attempt, call
 
 
 def new_environment(folder):
-    """It borrows NumPy and ONNX Runtime."""
-    call(sys.executable, "-m", "venv", folder)
+    """It borrows pip, NumPy and ONNX Runtime."""
+    call(sys.executable, "-m", "venv", "--without-pip", folder)
     shared = next(venvs.python("onnx").parents[1].glob("lib/*/site-packages"))
     (next(folder.glob("lib/*/site-packages")) / "shared.pth").write_text(str(shared))
     return folder / "bin/python"
 
 
-@pytest.fixture(name="wheel", scope="module")
-def wheel_fixture(tmp_path_factory):
-    scratch = tmp_path_factory.mktemp("wheel")
-    python = new_environment(scratch / "env")
-    call(python, "-m", "pip", "install", "build")
-    # This makes the source distribution, and the wheel from that alone.
-    call(python, "-m", "build", "-o", scratch, copy_checkout(scratch / "checkout"))
+def pip(python, *arguments, cwd="/"):
+    """The build folder is where the other tests have theirs, so that they share a compile."""
+    settings = python.with_name("setup.cfg")
+    settings.write_text("[build]\nbuild_temp = objects\n")
+    call(python, "-m", "pip", "--no-cache-dir", "--disable-pip-version-check", *arguments, cwd=cwd,
+         DIST_EXTRA_CONFIG=settings)
+
+
+@pytest.fixture(name="sources", scope="module")
+def sources_fixture(tmp_path_factory):
+    """A bare repository, its source distribution, and the wheel that is built from that alone."""
+    scratch = tmp_path_factory.mktemp("sources")
+    python, version = new_environment(scratch / "env"), common.clone(scratch / "checkout")
+    call("git", "clone", "--bare", "checkout", "ane.git", cwd=scratch)
+    pip(python, "install", "build")
+    call(python, "-m", "build", "--sdist", "-o", scratch, scratch / "checkout")
     shutil.rmtree(scratch / "checkout")
-    return next(scratch.glob("ane-*-py3-none-linux_*.whl"))
+    sdist = scratch / f"ane-{version}.tar.gz"
+    pip(python, "wheel", "--no-deps", sdist, cwd=scratch)
+    (wheel,) = scratch.glob(f"ane-{version}-py3-none-linux_*.whl")
+    return SimpleNamespace(version=version, sdist=sdist, wheel=wheel,
+                           git=f"git+{scratch.as_uri()}/ane.git")
 
 
-@pytest.fixture(name="installed", scope="module", params=["wheel", "git"])
-def installed_fixture(request, tmp_path_factory):
-    scratch = tmp_path_factory.mktemp("pip")
-    python = new_environment(scratch / "an env")
-    if request.param == "wheel":
-        call(python, "-m", "pip", "install", request.getfixturevalue("wheel"))
-    else:
-        copy = copy_checkout(scratch / "checkout")
-        call("git", "init", "-q", cwd=copy)
-        call("git", "add", ".", cwd=copy)
-        call("git", "-c", "user.name=test", "-c", "user.email=test@invalid", "commit", "-qm", "All",
-             cwd=copy)
-        call(python, "-m", "pip", "install", f"git+{copy.as_uri()}", ANE_BUILD_DIR=str(BUILD))
-        shutil.rmtree(copy)
+@pytest.fixture(name="installed", scope="module", params=["wheel", "sdist", "git"])
+def installed_fixture(request, sources, tmp_path_factory):
+    python = new_environment(tmp_path_factory.mktemp("pip") / "an env")
+    pip(python, "install", getattr(sources, request.param))
     return python.parent
 
 
-def test_the_wheel_names_its_licence_and_has_its_types(wheel):
-    with zipfile.ZipFile(wheel) as archive:
+def test_every_part_reports_the_version(installed, sources):
+    assert set(call(installed / "python", "-c", """
+import importlib.metadata
+import ane, onnxruntime as ort, onnxruntime_ep_ane as ep
+
+ep.session_options()
+device = next(device for device in ort.get_ep_devices() if device.ep_name == ep.get_ep_name())
+print(importlib.metadata.version("ane"), ane.__version__, device.ep_metadata["version"])
+""").split()) == {sources.version}
+    assert call(installed / "anectl", "--version") == f"anectl {sources.version}\n"
+
+
+def test_the_wheel_names_its_licence_and_has_its_types(sources):
+    with zipfile.ZipFile(sources.wheel) as archive:
         names = archive.namelist()
         metadata = archive.read(next(name for name in names if name.endswith("/METADATA")))
     assert b"\nLicense-Expression: GPL-2.0-only OR MIT\n" in metadata
@@ -88,7 +80,7 @@ def test_the_python_example_runs(installed):
 
 
 def test_an_onnx_file_runs_in_each_way(installed, tmp_path):
-    shutil.copy(TOP / "integrations/onnxruntime/tests/graphs.py", tmp_path)
+    shutil.copy(common.GRAPHS / "graphs.py", tmp_path)
     call(installed / "python", "-c", """
 import pathlib, subprocess, sys
 import ane, numpy as np
@@ -107,12 +99,11 @@ assert_close([np.load("y.npy")], on_cpu(cnn(), x=x))
 
 def test_anectl_finds_its_helper(installed, tmp_path):
     (tmp_path / "bad.zip").write_text("PK")
-    result = subprocess.run([installed / "anectl", "firmware", "bad.zip", "--chip", "t6021",
-                             "--dir=."], cwd=tmp_path, capture_output=True, text=True, check=False)
+    result = attempt(installed / "anectl", "firmware", "bad.zip", "--chip", "t6021", "--dir=.",
+                     cwd=tmp_path)
     assert "can't be read as a restore archive" in result.stderr
 
 
 def test_the_launcher_finds_its_hook(installed):
-    result = subprocess.run([installed / "ane-whisper", "cat", "/proc/self/maps"],
-                            capture_output=True, text=True, check=False, env=ENVIRONMENT)
+    result = attempt(installed / "ane-whisper", "cat", "/proc/self/maps")
     assert re.search(f"{re.escape(str(installed.parent))}/.*/libane-whisper.so", result.stdout)

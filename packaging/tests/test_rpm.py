@@ -3,11 +3,15 @@
 
 import os
 import re
+import shlex
 import subprocess
 import sys
 from collections.abc import Iterable
 from pathlib import Path
+from unittest import mock
 
+import common
+import fedora
 import numpy as np
 import pytest
 from anerig import checkout, packaging, venvs
@@ -32,30 +36,69 @@ def unpack(packages: Iterable[Path], root: Path) -> Path:
 
 @pytest.fixture(name="packages", scope="module")
 def packages_fixture(tmp_path_factory: pytest.TempPathFactory) -> Packages:
-    # The other suites test the optimised code. This takes half the time to build.
-    files = packaging.rpms(tmp_path_factory.mktemp("rpm"), "--define", "optflags -O0",
-                           "--define", "_binary_payload w1.gzdio", "--define", "_lib lib64")
+    with mock.patch.dict(os.environ, common.ONE_COMPILE):
+        files = packaging.rpms(tmp_path_factory.mktemp("rpm"), "--define", "_lib lib64",
+                               "--define", "_binary_payload w1.gzdio")
     return {query(file, "%{NAME}"): file for file in files if not file.name.endswith(".src.rpm")}
 
 
 def test_there_is_a_package_for_each_part(packages: Packages) -> None:
-    assert sorted(packages) == ["ane", "ane-dkms", "ane-onnxruntime", "ane-selftests", "ane-tools",
-                                "ane-whisper", "libane", "libane-devel", "python3-ane"]
+    assert sorted(packages) == [
+        "ane", "ane-dkms", "ane-dkms-headers", "ane-onnxruntime", "ane-selftests", "ane-tools",
+        "ane-whisper", "libane", "libane-devel", "python3-ane"]
     assert {query(file, "%{VERSION}") for file in packages.values()} == {VERSION}
+    common.check_parts("".join(query(file, "[%{FILENAMES}\n]")
+                               for file in packages.values()).split())
 
 
-def test_none_requires_kernel_devel(packages: Packages) -> None:
-    needs = [query(file, "[%{REQUIRENAME}\n][%{RECOMMENDNAME}\n]") for file in packages.values()]
-    assert re.findall("kernel.*", "".join(needs)) == ["kernel-16k-devel"]
+def readme_commands() -> list[list[str]]:
+    """The arguments of each "dnf install" of the README that names no file."""
+    lines = re.findall(r"dnf (install [^/\n]*)$", (TOP / "README.md").read_text(), re.M)
+    assert lines
+    return [shlex.split(line.replace("$(uname -r)", f"{fedora.RUNNING}+16k")) for line in lines]
 
 
-def test_none_has_a_file_that_acts_at_boot(packages: Packages) -> None:
-    files = "".join(query(file, "[%{FILENAMES}\n]") for file in packages.values())
-    assert not re.search(r"^/boot|^/etc|modules-load|\.wants|preset", files, re.M)
+def new_machine(packages: Packages, folder: Path, dkms_needs: str) -> fedora.Machine:
+    def names(tag: str) -> set[str]:
+        return set("".join(query(file, f"[%{{{tag}}}\n]") for file in packages.values()).split())
+
+    others = names("REQUIRENAME") - names("PROVIDENAME")
+    others |= {word for command in readme_commands() for word in command}
+    return fedora.Machine(folder, dkms_needs, sorted(
+        name for name in others if not name.startswith(("rpmlib(", "kernel", "dkms"))))
+
+
+@pytest.mark.parametrize("dkms_needs", [
+    "kernel-devel", "kernel-devel-matched", "(kernel-16k-devel-matched if kernel-16k-core)"])
+def test_dnf_adds_only_headers_to_a_kernel_that_is_not_up_to_date(
+        packages: Packages, tmp_path: Path, dkms_needs: str) -> None:
+    machine = new_machine(packages, tmp_path, dkms_needs)
+    before = machine.kernel_packages()
+    if "matched" in dkms_needs:
+        unaided = machine.dnf("install", "--assumeno", "dkms", run=common.attempt).stdout
+        assert re.search(r"kernel(-16k)?-core ", unaided), "the stand-ins must show the harm"
+
+    for command in readme_commands():
+        machine.dnf(*command)
+    machine.dnf("install", *packages.values())
+    added = machine.kernel_packages() - before - {f"kernel-devel-{fedora.NEWEST}"}
+    assert added == {f"kernel-16k-devel-{fedora.RUNNING}"}
+
+    machine.dnf("upgrade")
+    assert {f"kernel-16k-{piece}-{fedora.NEWEST}"
+            for piece in (*fedora.PIECES, "devel")} <= machine.kernel_packages()
+
+
+def test_dnf_refuses_it_beside_the_other_ane_module(packages: Packages, tmp_path: Path) -> None:
+    machine = new_machine(packages, tmp_path, "kernel-devel")
+    machine.dnf("install", "omarchy-ane-dkms")
+    result = machine.dnf("install", *packages.values(), run=common.attempt)
+    assert result.returncode and "conflicts with omarchy-ane-dkms" in result.stderr, result
 
 
 def test_the_tools_alone_run_a_program(packages: Packages, tmp_path: Path) -> None:
     usr = unpack([packages["ane-tools"]], tmp_path)
+    assert common.call(usr / "bin/anectl", "--version") == f"anectl {VERSION}\n"
     add = usr / "share/ane/workloads/h13/add"
     subprocess.run([usr / "bin/anectl", "run", "--sim", add / "program.hwx", "-i", add / "in0.npy",
                     "-i", add / "in1.npy", "-o", tmp_path / "sum.npy"], check=True)
@@ -125,8 +168,8 @@ def test_systemd_accepts_the_unit(packages: Packages, tmp_path: Path) -> None:
 
 
 def scriptlet(package: Path, name: str, remaining: int, folder: Path) -> list[str]:
-    """What it asks of dkms and systemctl, which both fail, on a machine with three kernels."""
-    for program in ("dkms", "systemctl"):
+    """What it asks of dkms, rm and systemctl, which all fail, on a machine with three kernels."""
+    for program in ("dkms", "rm", "systemctl"):
         (folder / program).write_text(f'#!/bin/sh\necho {program} "$@"\nexit 1\n')
         (folder / program).chmod(0o755)
     for release in ("7.2.12+16k", "7.3.4+16k", "no-headers"):
@@ -141,8 +184,8 @@ def scriptlet(package: Path, name: str, remaining: int, folder: Path) -> list[st
 def test_installing_builds_for_each_kernel_with_headers(packages: Packages, tmp_path: Path) -> None:
     assert scriptlet(packages["ane-dkms"], "POSTIN", 1, tmp_path) == [
         f"dkms add -m ane -v {VERSION} --rpm_safe_upgrade",
-        f"dkms install -m ane -v {VERSION} -k 7.2.12+16k",
-        f"dkms install -m ane -v {VERSION} -k 7.3.4+16k"]
+        f"dkms install -m ane -v {VERSION} -k 7.2.12+16k --force",
+        f"dkms install -m ane -v {VERSION} -k 7.3.4+16k --force"]
     assert query(packages["ane-tools"], "%{POSTIN}") == "(none)"
 
 
@@ -152,9 +195,8 @@ def test_removal_leaves_nothing_behind(packages: Packages, tmp_path: Path) -> No
     assert scriptlet(packages["ane-tools"], "PREUN", 0, tmp_path) == [
         "systemctl disable --now ane.service"]
     assert scriptlet(packages["ane-tools"], "PREUN", 1, tmp_path) == []
+    assert scriptlet(packages["ane-tools"], "POSTUN", 0, tmp_path) == ["rm -rf /var/lib/ane"]
+    assert scriptlet(packages["ane-tools"], "POSTUN", 1, tmp_path) == []
 
-    writers = [*(TOP / "tools/anectl/system").glob("*.[ch]*"), TOP / "packaging/update-m1n1.sh"]
-    written = {path for file in writers
-               for path in re.findall(r"/var/lib/ane[\w./-]*", file.read_text())}
-    written |= {f"/usr/lib/firmware/{soc.firmware}" for soc in SOCS.values() if soc.firmware}
+    written = {f"/usr/lib/firmware/{soc.firmware}" for soc in SOCS.values() if soc.firmware}
     assert written <= set(query(packages["ane-tools"], "[%{FILENAMES}\n]").split())

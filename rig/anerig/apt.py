@@ -62,7 +62,7 @@ def install_host(group: str) -> None:
             step.run(*apt, "install", "-y", "--no-install-recommends", "--no-remove", *missing)
 
 
-def _mirror() -> str:
+def mirror() -> str:
     if not shutil.which("apt-get"):
         raise RigError("this host has no apt to fetch sources with; see Documentation/rig.rst")
     targets = capture("apt-get", "indextargets", "--no-release-info", "--format",
@@ -83,7 +83,7 @@ def _private(step: Step, kind: str, suite: str, architecture: str) -> Iterator[P
             fresh(state / folder)
         (state / "status").touch()
         trust = f"[signed-by={KEYRING}] " if KEYRING.exists() else ""
-        (state / "sources.list").write_text(f"{kind} {trust}{_mirror()} {suite} main\n")
+        (state / "sources.list").write_text(f"{kind} {trust}{mirror()} {suite} main\n")
         (state / "apt.conf").write_text(f"""
             #clear APT::Update::Post-Invoke;
             #clear APT::Update::Post-Invoke-Success;

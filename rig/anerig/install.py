@@ -7,14 +7,19 @@ The installation keeps a list of its own files, so that removing it needs no bui
 import os
 import shutil
 import subprocess
+import sys
+import tempfile
 from contextlib import suppress
 from pathlib import Path
 
 from . import checkout
-from .paths import BUILD
-from .steps import RigError
+from .packaging import COLLECTION
+from .paths import BUILD, TOP
+from .steps import RigError, capture
 
 RECORD = "share/ane/installed-files"
+# Where "anectl bringup" looks for them.
+SELFTESTS = "libexec/ane/kselftests"
 OWN = {"ane", "libane", "onnxruntime_ep_ane"}
 
 
@@ -22,13 +27,26 @@ def _recorded(record: Path) -> set[str]:
     return set(os.fsdecode(record.read_bytes()).split("\n")) - {""} if record.exists() else set()
 
 
+def _install_selftests(folder: Path) -> set[Path]:
+    """Returns the files, by their paths from `folder`."""
+    with tempfile.TemporaryDirectory() as stage:
+        laid_out = Path(stage, "laid-out")
+        capture("cmake", "--install", BUILD, "--component", "selftests", "--prefix", stage)
+        capture(sys.executable, TOP / "packaging/kselftest/layout.py", Path(stage, COLLECTION),
+                laid_out)
+        shutil.copytree(laid_out, folder, dirs_exist_ok=True)
+        return {file.relative_to(laid_out) for file in laid_out.rglob("*") if file.is_file()}
+
+
 def install(prefix: Path, destdir: str) -> int:
-    checkout.host("all", CMAKE_INSTALL_PREFIX=str(prefix))
+    checkout.host("all", CMAKE_INSTALL_PREFIX=str(prefix), ANE_SELFTESTS="ON")
     if status := subprocess.call(["cmake", "--install", BUILD],
                                  env={**os.environ, "DESTDIR": destdir}):
         return status
     record = Path(f"{destdir}{prefix}", RECORD)
     files = _recorded(record) | _recorded(BUILD / "install_manifest.txt") | {str(prefix / RECORD)}
+    files |= {str(prefix / SELFTESTS / file)
+              for file in _install_selftests(Path(f"{destdir}{prefix}", SELFTESTS))}
     record.write_bytes(os.fsencode("".join(f"{file}\n" for file in sorted(files))))
     return 0
 

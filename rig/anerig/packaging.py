@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
-"""make dist, make rpm and make kselftest-install, and the DKMS that the tests use."""
+"""The source archive, the packages, make kselftest-install, and the DKMS that the tests use."""
 
+import hashlib
 import os
 import platform
 import shutil
@@ -10,7 +11,7 @@ from pathlib import Path
 
 from . import apt, checkout, debian
 from .paths import BUILD, CACHE, LOGS, TOP
-from .steps import JOBS, Argument, Step, cached, capture, fresh
+from .steps import JOBS, Argument, RigError, Step, cached, capture, fresh
 
 # Debian 12's own DKMS is older than Fedora's.
 DKMS_SUITE = "trixie"
@@ -30,6 +31,29 @@ def rpms(folder: Path, *options: Argument) -> list[Path]:
         step.run("rpmbuild", "-ta", *foreign, "--define", f"_topdir {folder}", *options, source,
                  env={"RPM_BUILD_NCPUS": JOBS})
     return sorted(folder.glob("*RPMS/**/*.rpm"))
+
+
+def debs(folder: Path) -> list[Path]:
+    """Build Debian's packages from the source archive."""
+    if not shutil.which("dpkg-buildpackage"):
+        raise RigError("that needs dpkg-buildpackage. Run: sudo apt build-dep ./")
+    options = f"parallel={JOBS} noautodbgsym {os.environ.get('DEB_BUILD_OPTIONS', '')}"
+    with Step("building the Debian packages", LOGS / "dpkg-buildpackage.log") as step:
+        apt.untar(step, archive(fresh(folder)), fresh(folder / "source"))
+        step.run("dpkg-buildpackage", "--build=binary", "--no-sign", cwd=folder / "source",
+                 env={"DEB_BUILD_OPTIONS": options})
+    return sorted(folder.glob("*.deb"))
+
+
+def pkgbuild(folder: Path) -> Path:
+    """Write all that makepkg needs."""
+    source = archive(fresh(folder))
+    top = source.name.removesuffix(".tar.gz")
+    capture("tar", "--no-same-owner", "--strip-components=3", "-xf", source, "-C", folder,
+            f"{top}/packaging/arch")
+    recipe, checksum = folder / "PKGBUILD", hashlib.sha256(source.read_bytes()).hexdigest()
+    recipe.write_text(recipe.read_text().replace("sha256sums=(SKIP)", f"sha256sums=({checksum})"))
+    return recipe
 
 
 def install_kselftests(target: Path) -> Path:

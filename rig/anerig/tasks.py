@@ -106,6 +106,8 @@ TASKS: dict[str, tuple[str, Callable[[], int]]] = {
     "kselftest-install": ("rig", _kselftest_install),
     "dist": ("tools", lambda: _made(packaging.archive(steps.fresh(BUILD / "dist")))),
     "rpm": ("check", lambda: _made(*packaging.rpms(BUILD / "rpm"))),
+    "deb": ("", lambda: _made(*packaging.debs(BUILD / "deb"))),
+    "pkgbuild": ("tools", lambda: _made(packaging.pkgbuild(BUILD / "pkgbuild"))),
     "demo": ("rig", _demo),
     "check": ("check", lambda: _test("check")),
     "soak": ("check", lambda: _test("soak")),
