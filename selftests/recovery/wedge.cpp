@@ -2,6 +2,8 @@
 // When a power cycle can't be confirmed, the engine is wedged until one is.
 #include "harness/fixture.h"
 
+#include <fcntl.h>
+
 namespace ane::test
 {
 
@@ -190,6 +192,23 @@ TEST_F(Wedge, FollowsAPowerCycleThatLeavesTheHang)
 	EXPECT_THAT(add.run(), FailsWith(ECANCELED));
 	clear();
 	EXPECT_THAT(add.run(), MatchesReference());
+}
+
+TEST_F(Wedge, IsTriedAgainAfterAnOpenThatWouldLeaveAHealthyEngineOff)
+{
+	need(Need::M1);
+	need(Need::Recovery);
+	expectKernelMessage("the engine is wedged: it did not come back");
+	model.set("retain_hang=1;hang_jobs=1");
+	ASSERT_THAT(runToDeadline(add), FailsWith(ETIMEDOUT));
+	model.restore();
+	driver::powerOff();
+	ASSERT_TRUE(driver::wedged());
+
+	const Fd visitor = Fd::open(driver::node(), O_RDWR | O_NONBLOCK);
+	driver::powerOff();
+	EXPECT_TRUE(eventually([] { return !driver::wedged(); }));
+	clear();
 }
 
 TEST_F(Wedge, FollowsAPowerCycleThatLeavesThePowerOff)

@@ -60,8 +60,12 @@ int ane_file_open_node(struct inode *inode, struct file *filp)
 	file = filp->private_data;
 	ane = to_ane(file->minor->dev);
 
-	/* One existing client gives up unless the engine is awake just after it has opened it. */
-	if (ane->features & DRM_ANE_FEATURE_SUBMIT && !(filp->f_flags & O_NONBLOCK))
+	/*
+	 * One existing client gives up unless the engine is awake just after it has opened it.
+	 * A wedged engine gets another attempt at recovery from the power-off that follows.
+	 */
+	if (ane->features & DRM_ANE_FEATURE_SUBMIT &&
+	    (!(filp->f_flags & O_NONBLOCK) || ane_is_wedged(ane)))
 		ane_pm_wake(ane);
 
 	return 0;

@@ -108,9 +108,11 @@ int ane_h14_wipe(struct ane_device *ane, struct ane_job *job)
 {
 	struct ane_h14_program *next = job->program->priv;
 	struct ane_h14 *h14 = ane->priv;
+	struct ane_h14_program *own = h14->wiper.program->priv;
 	int ret;
 
-	/* If a program must go to make room for ours, it should not be that one. */
+	/* If a program must go to make room for ours, it is the oldest, and so not that one. */
+	own->period = 0;
 	if (ane_h14_is_resident(next))
 		ane_h14_touch(h14, next);
 

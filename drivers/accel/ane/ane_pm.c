@@ -500,6 +500,7 @@ int ane_pm_init(struct ane_device *ane)
 			ane_pm_detach_domains(pm);
 			return dev_err_probe(dev, ret, "can't watch the DARTs' power domain\n");
 		}
+		pm->resetting |= BIT(pm->count - 1);
 	}
 
 	if (ane->backend->domain_event)
