@@ -36,7 +36,8 @@ ane_add_library(runtime USES program datapath SOURCES
 target_include_directories(ane_runtime BEFORE PUBLIC ${PROJECT_SOURCE_DIR}/include/uapi)
 target_link_libraries(ane_runtime PUBLIC PkgConfig::libdrm PRIVATE Threads::Threads)
 # A program that is linked statically, and runs no model, needs no libzip.
-set_source_files_properties(loaded_model.cpp loaded_tensor.cpp model_jobs.cpp verify.cpp
+set_source_files_properties(failed_forms.cpp loaded_model.cpp loaded_tensor.cpp model_jobs.cpp
+	verify.cpp
 	PROPERTIES UNITY_GROUP models)
 
 if(ANE_TESTS)
