@@ -193,9 +193,10 @@ Lines Report::problems() const
 			lines.push_back(step.name +
 					": its form is on the machine's list of failures");
 	}
+	// A reload only serves a step that did not pass, and is no longer needed once it has.
 	for (const Mode mode : { Mode::Plain, Mode::Default })
 		if (const Attempt *reload = history.standing(reloadStep().name, mode);
-		    reload && reload->result.end != End::Passed)
+		    !lines.empty() && reload && reload->result.end != End::Passed)
 			lines.push_back(problemOf(history, reloadStep(), *reload));
 
 	Tree trace = traceOf(*this);
