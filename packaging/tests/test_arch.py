@@ -27,11 +27,9 @@ def makepkg(folder):
 
 
 def pacman(root, *arguments, run=call):
-    """The root has no shell for scriptlets, and none of Arch's own packages."""
+    """The root has no shell for scriptlets."""
     (root / "db").mkdir(parents=True, exist_ok=True)
-    changes = ["--noconfirm", "--noscriptlet", "-dd"] if arguments[0] in ("-U", "-R") else []
-    if run is attempt:
-        changes.remove("-dd")
+    changes = ["--noconfirm", "--noscriptlet"] if arguments[0][:2] in ("-U", "-R") else []
     return run("unshare", "--map-root-user", "pacman", "--config=/dev/null", f"--root={root}",
                f"--dbpath={root}/db", f"--logfile={root}/db/log", f"--hookdir={root}/db",
                f"--cachedir={root}/db", *arguments, *changes)
@@ -50,7 +48,7 @@ def built_fixture(tmp_path_factory):
 
 def test_install_run_and_remove(built, tmp_path):
     root = tmp_path / "root"
-    pacman(root, "-U", *built.packages)
+    pacman(root, "-Udd", *built.packages)
     assert pacman(root, "-Q") == f"ane {built.version}-1\nane-dkms {built.version}-1\n"
     common.check_parts([file.removeprefix(str(root)) for file in pacman(root, "-Qlq").split()])
     assert call(root / "usr/bin/anectl", "--version") == f"anectl {built.version}\n"

@@ -67,8 +67,10 @@ def minimal() -> Path:
     def make(step: Step) -> None:
         mirror, settings = apt.mirror(), root.with_name("apt.conf")
         update(settings, _apt_settings())
-        step.run("mmdebstrap", "--mode=root", "--variant=apt", f"--aptopt={settings}",
-                 f"--keyring={apt.KEYRING}", "--skip=cleanup/apt/lists", SUITE, fresh(root), mirror)
+        # A run that is killed must leave no mount in the root, which the next one deletes.
+        step.run("unshare", "--mount", "mmdebstrap", "--mode=root", "--variant=apt",
+                 f"--aptopt={settings}", f"--keyring={apt.KEYRING}", "--skip=cleanup/apt/lists",
+                 SUITE, fresh(root), mirror)
         update(root / "etc/apt/sources.list", "".join(
             f"deb {mirror} {suite} main\n" for suite in (SUITE, *NEWER_SUITES)).encode())
         update(root / "etc/apt/preferences", PREFERENCES.encode())
