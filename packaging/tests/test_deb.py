@@ -79,7 +79,8 @@ def test_clang_accepts_all_of_it_and_the_unit_tests(built):
     with ThreadPoolExecutor(int(JOBS)) as pool:
         results = pool.map(lambda words: built.run(*words, "-fsyntax-only", "-w", run=attempt),
                            commands.values())
-    assert "".join(result.stderr or "failed" for result in results if result.returncode) == ""
+    errors = [result.stderr for result in results if result.returncode]
+    assert not errors, "".join(errors)
 
 
 def test_there_is_a_package_for_each_part(built):

@@ -2,6 +2,8 @@
 #include <ane/inspect.h>
 #include <ane/reference.h>
 
+#include <algorithm>
+
 #include "helpers.h"
 #include "workbench.h"
 
