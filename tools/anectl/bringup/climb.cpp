@@ -145,8 +145,9 @@ bool Climb::hasWork() const
 	return std::ranges::any_of(steps_, [&](const Step &step) {
 		const std::optional<Mode> mode = plan_.modeFor(step);
 
-		return plan_.wants(step) && mode &&
-		       (isDue(step, *mode) || plan_.plainTellsMore(step) ||
+		// With no mode, the climb comes to this step and says why it stops.
+		return plan_.wants(step) &&
+		       (!mode || isDue(step, *mode) || plan_.plainTellsMore(step) ||
 			(differs && plan_.isDueInThisBoot(step)));
 	});
 }
