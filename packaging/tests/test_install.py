@@ -14,6 +14,7 @@ from anerig.paths import TOP
 from common import call
 
 SUMS = "3 + 2 = 5\n3 + 2 + 10 = 15\n"
+NOBODY = 65534
 
 
 def exported_names(library: Path) -> set[str]:
@@ -46,6 +47,7 @@ class Installed(unittest.TestCase):
     libraries: Path
     version: str
     rebuilt: str
+    owners: set[int]
 
     @classmethod
     def setUpClass(cls) -> None:
@@ -58,7 +60,10 @@ class Installed(unittest.TestCase):
         call("make", "install", "PREFIX=/usr", f"DESTDIR={cls.scratch}/staged", cwd=copy)
         cls.version = common.commit(copy, "2020-01-02T03:04:06Z")
         cls.rebuilt = call("cmake", "--build", copy / "build")
-        call("make", "install", f"PREFIX={cls.prefix}", cwd=copy)
+        if os.geteuid() == 0:
+            call("chown", "-R", NOBODY, copy)
+        call("make", "install", f"PREFIX={cls.prefix}", cwd=copy, SUDO_UID=NOBODY)
+        cls.owners = {path.lstat().st_uid for path in (copy, *(copy / "build").rglob("*"))}
         shutil.rmtree(copy)
         cls.libraries = next(cls.prefix.glob("lib*/libane.so")).parent
 
@@ -98,6 +103,9 @@ class Installed(unittest.TestCase):
     def test_the_selftests_are_there_for_bring_up(self) -> None:
         self.assertRegex(call(self.prefix / "libexec/ane/kselftests/run_kselftest.sh"),
                          r"# Totals: pass:0 fail:0 skip:[1-9]")
+
+    def test_sudo_leaves_the_build_to_the_checkouts_owner(self) -> None:
+        self.assertEqual(len(self.owners), 1)
 
     def test_anectl_runs_an_installed_workload(self) -> None:
         call(self.prefix / "bin/anectl", "run", "--sim", "program.hwx", "-i", "in0.npy", "-i",

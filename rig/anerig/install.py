@@ -39,6 +39,15 @@ def _install_selftests(folder: Path) -> set[Path]:
 
 
 def install(prefix: Path, destdir: str) -> int:
+    try:
+        return _install(prefix, destdir)
+    finally:
+        # Or what root has built would stand in the way of the owner's next make.
+        if os.geteuid() == 0 and TOP.stat().st_uid != 0 and BUILD.exists():
+            capture("chown", "-RP", "--from=0", f"--reference={TOP}", BUILD)
+
+
+def _install(prefix: Path, destdir: str) -> int:
     checkout.host("all", CMAKE_INSTALL_PREFIX=str(prefix), ANE_SELFTESTS="ON")
     if status := subprocess.call(["cmake", "--install", BUILD],
                                  env={**os.environ, "DESTDIR": destdir}):
