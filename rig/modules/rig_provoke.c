@@ -118,6 +118,14 @@ static void provoke_hazard(void)
 	}
 }
 
+static void provoke_oops(void)
+{
+	u8 *nowhere = NULL;
+
+	OPTIMIZER_HIDE_VAR(nowhere);
+	WRITE_ONCE(*nowhere, 1);
+}
+
 static void provoke_panic(void)
 {
 	panic("rig: a provoked panic");
@@ -137,6 +145,7 @@ static const struct {
 	{ "inversion", provoke_inversion },
 	{ "leak", provoke_leak },
 	{ "hazard", provoke_hazard },
+	{ "oops", provoke_oops },
 	{ "panic", provoke_panic },
 };
 

@@ -5,6 +5,7 @@
 #include <activation.h>
 #include <command.h>
 #include <diagnosis.h>
+#include <flushes.h>
 #include <host.h>
 #include <machine.h>
 
@@ -115,12 +116,14 @@ public:
 		// The report is for its user to send.
 		umask(022);
 		const ane::UniqueFd lock = lockMachine();
+		const PromptFlushes flushes;
 		const Privacy privacy = Privacy::ofThisMachine();
 		Journal journal({ path_, stateFile("bringup.journal") }, machineDigest(chip));
 
 		journal.beginRun({ .boot = readLine("/proc/sys/kernel/random/boot_id").value_or(""),
 				   .versions = presentVersions(privacy),
-				   .system = privacy.cleanJson(systemFacts().dump()) });
+				   .system = privacy.cleanJson(systemFacts().dump()),
+				   .retry = wishes_.retry });
 		introduce(chip, journal);
 
 		Climb climb(chip, wishes_, journal, privacy, path_);
@@ -161,7 +164,9 @@ private:
 	{
 		const Lines problems = report.problems();
 		const auto harmful = std::ranges::find_if(report.steps, [&](const Step &step) {
-			return report.history.harmed(step.name);
+			return report.history.harmed(step.name) ||
+			       (!report.history.standing(step.name) &&
+				report.history.harmed(step.name, Mode::Plain));
 		});
 		std::string text =
 			problems.empty() ? "\nAll has passed.\n" : "\nNot all has passed:\n";
@@ -172,10 +177,14 @@ private:
 			text += "Models that use a failed form are refused here until its step "
 				"passes.\n";
 		if (harmful != report.steps.end() && reason.empty())
-			text += fmt::format(
-				"A step that hung or reset is taken again only if you ask, as "
-				"with --retry {}.\n",
-				harmful->name);
+			text += fmt::format("A step that hung, crashed or reset is taken again "
+					    "only if you ask, as "
+					    "with --retry {}.\n",
+					    harmful->name);
+		if (report.traceIsPartial())
+			text += "Some of the register trace is missing. For all of it, reboot and "
+				"add "
+				"--retry nodes power addition idle.\n";
 		if (!reason.empty())
 			text += reason + '\n';
 		say(fmt::format("{}The report is {}. Please send it to this project.\n", text,

@@ -152,8 +152,15 @@ bool Climb::hasWork() const
 	});
 }
 
+bool Climb::kernelIsUnsound() const
+{
+	return supervisor_.stuck() || kernelHasCrashed();
+}
+
 std::string Climb::obstacle()
 {
+	if (kernelHasCrashed())
+		return "The kernel has had an oops. Reboot, and the same command goes on.";
 	if (supervisor_.stuck() || Health::now().wedged)
 		return "The engine is wedged. Reboot, and the same command goes on.";
 	if (supervisor_.askedToStop())
@@ -217,7 +224,7 @@ std::string Climb::run()
 		if (hasWork())
 			reason = climb();
 		if (!history_.attempts.empty() && history_.inThisRun(history_.attempts.back()) &&
-		    !supervisor_.stuck() && !Health::now().wedged)
+		    !kernelIsUnsound() && !Health::now().wedged)
 			switchTo(Mode::Default);
 	} catch (const ane::Error &) {
 		if (loadedMode(chip_) == Mode::Plain && before == Mode::Default)
@@ -225,7 +232,7 @@ std::string Climb::run()
 		throw;
 	}
 
-	const std::string doctor = supervisor_.stuck() ? "null" : diagnose().toJson().dump();
+	const std::string doctor = kernelIsUnsound() ? "null" : diagnose().toJson().dump();
 	journal_.endRun(privacy_.cleanJson(doctor), reason.empty());
 	writeReport();
 	return reason;

@@ -27,6 +27,8 @@ private:
 	/// These two return why the climb can't go on, or nothing.
 	std::string visit(const Step &step);
 	std::string obstacle();
+	/// Any call into the driver may never return.
+	bool kernelIsUnsound() const;
 	bool isDue(const Step &step, Mode mode) const;
 	bool switchTo(Mode mode);
 	void take(const Step &step, Mode mode);

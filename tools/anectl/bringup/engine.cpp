@@ -50,6 +50,13 @@ Mode loadedMode(const Chip &chip)
 	return plain && generationOf(chip) == ane::Generation::H13 ? Mode::Plain : Mode::Default;
 }
 
+bool kernelHasCrashed()
+{
+	constexpr unsigned long taintDie = 1 << 7;
+
+	return std::stoul(readLine("/proc/sys/kernel/tainted").value_or("0")) & taintDie;
+}
+
 Health Health::now()
 {
 	constexpr size_t largestAttribute = 16384;

@@ -27,6 +27,9 @@ std::string engineFolder();
 
 Mode loadedMode(const Chip &chip);
 
+/// Whether the kernel has had an oops in this boot. The task that died may have held any lock.
+bool kernelHasCrashed();
+
 struct Health {
 	uint64_t timeouts = 0;
 	uint64_t faults = 0;

@@ -21,6 +21,8 @@ const char *offenceOf(End end)
 		return "caused a fault";
 	case End::Hung:
 		return "hung the engine";
+	case End::Crashed:
+		return "crashed the kernel";
 	default:
 		return "caused a reset";
 	}

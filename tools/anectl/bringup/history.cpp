@@ -34,7 +34,19 @@ void History::add(Run run)
 	}
 	if (!runs.empty() && (run.afresh || run.versions != runs.back().versions))
 		firstRun_ = runs.size();
+
+	const bool cutShort = !attempts.empty() && inThisRun(attempts.back()) &&
+			      !runs.back().finished && isHarmful(attempts.back().result.end);
+	if (!cutShort || run.retry != runs.back().retry)
+		firstRetry_ = runs.size();
 	runs.push_back(std::move(run));
+}
+
+bool History::retried(std::string_view step, Mode mode) const
+{
+	const Attempt *found = standing(step, mode);
+
+	return found && found->run >= firstRetry_ && !inThisRun(*found);
 }
 
 const Attempt *History::standing(std::string_view step, Mode mode) const

@@ -19,13 +19,15 @@ enum class End {
 	Hung,
 	/// Or the machine froze, and its owner turned it off.
 	Reset,
+	/// The kernel had an oops, and ran on.
+	Crashed,
 	Skipped,
 	Interrupted,
 	Running,
 };
 
-constexpr std::array endNames = { "passed", "failed",  "wrong",       "faulted", "hung",
-				  "reset",  "skipped", "interrupted", "running" };
+constexpr std::array endNames = { "passed", "failed",  "wrong",   "faulted",     "hung",
+				  "reset",  "crashed", "skipped", "interrupted", "running" };
 
 inline const char *toString(End end)
 {
@@ -35,7 +37,7 @@ inline const char *toString(End end)
 /// It may cost a boot, so the step is not taken again unless the user asks.
 inline bool isHarmful(End end)
 {
-	return end == End::Hung || end == End::Reset;
+	return end == End::Hung || end == End::Reset || end == End::Crashed;
 }
 
 inline bool blamesEngine(End end)
@@ -91,6 +93,8 @@ struct Run {
 	/// JSON objects, from its start and from its end.
 	std::string system = "{}";
 	std::string doctor = "null";
+	/// The patterns of --retry.
+	Lines retry = {};
 	/// From before its first step.
 	Lines kernel = {};
 	/// It came to the top of the ladder.
@@ -115,6 +119,9 @@ struct History {
 	/// The latest attempt that has a trace, if it still counts.
 	const Attempt *traced(std::string_view step) const;
 
+	/// Whether an earlier run, which this one goes on with, has already taken the step again.
+	bool retried(std::string_view step, Mode mode) const;
+
 	bool inThisRun(const Attempt &attempt) const { return attempt.run + 1 == runs.size(); }
 	bool inThisBoot(const Attempt &attempt) const;
 
@@ -122,6 +129,8 @@ private:
 	bool counts(const Attempt &attempt) const { return attempt.run >= firstRun_; }
 
 	size_t firstRun_ = 0;
+	/// The first of the runs that have been one request for a retry, cut short by its steps.
+	size_t firstRetry_ = 0;
 };
 
 } // namespace anectl::bringup

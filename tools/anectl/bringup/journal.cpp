@@ -102,7 +102,8 @@ void applyRecord(std::string_view line, History &history)
 
 	if (record.contains("boot")) {
 		history.add({ record["boot"], record.at("versions").get<Versions>(),
-			      record.at("afresh"), record.at("system").dump() });
+			      record.at("afresh"), record.at("system").dump(), "null",
+			      record.at("retry").get<Lines>() });
 		return;
 	}
 
@@ -257,6 +258,7 @@ void Journal::beginRun(Run run)
 	append(lineOf({ { "boot", run.boot },
 			{ "versions", run.versions },
 			{ "afresh", run.afresh },
+			{ "retry", run.retry },
 			{ "system", recordOf(run.system) } }));
 }
 

@@ -16,9 +16,9 @@ bool matchesAny(const Step &step, const std::vector<std::string> &patterns)
 
 } // namespace
 
-bool Plan::retries(const Step &step) const
+bool Plan::retries(const Step &step, Mode mode) const
 {
-	return matchesAny(step, wishes_.retry);
+	return matchesAny(step, wishes_.retry) && !history_.retried(step.name, mode);
 }
 
 bool Plan::wants(const Step &step) const
@@ -31,12 +31,12 @@ bool Plan::wants(const Step &step) const
 
 bool Plan::isBarred(const Step &step, Mode mode) const
 {
-	return history_.harmed(step.name, mode) && !retries(step);
+	return history_.harmed(step.name, mode) && !retries(step, mode);
 }
 
 bool Plan::isDue(const Step &step, Mode mode) const
 {
-	return !isBarred(step, mode) && (retries(step) || !history_.passed(step.name, mode));
+	return !isBarred(step, mode) && (retries(step, mode) || !history_.passed(step.name, mode));
 }
 
 bool Plan::isDueInThisBoot(const Step &step) const

@@ -27,7 +27,7 @@ public:
 	bool isDue(const Step &step, Mode mode) const;
 	/// Whether a basic step, though it has passed, should show that this boot is as good.
 	bool isDueInThisBoot(const Step &step) const;
-	/// It hung or reset the machine, and the user has not asked for it again.
+	/// It hung, crashed or reset the machine, and the user has not asked for it again.
 	bool isBarred(const Step &step, Mode mode) const;
 
 	/// The mode in which to take a step first. Nothing if no addition passes in either.
@@ -36,7 +36,7 @@ public:
 	bool plainTellsMore(const Step &step) const;
 
 private:
-	bool retries(const Step &step) const;
+	bool retries(const Step &step, Mode mode) const;
 
 	const Chip &chip_;
 	const History &history_;

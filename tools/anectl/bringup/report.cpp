@@ -23,10 +23,15 @@ const Attempt *decidingAttempt(const History &history, const std::string &step)
 {
 	const Attempt *last = history.attempts.empty() ? nullptr : &history.attempts.back();
 
-	if (last && last->step == step && last->mode == Mode::Default &&
-	    last->result.end == End::Running)
-		return last;
-	return history.standing(step);
+	// Where only the plain sequences can add, the later steps are taken with those alone.
+	for (const Mode mode : { Mode::Default, Mode::Plain }) {
+		if (last && last->step == step && last->mode == mode &&
+		    last->result.end == End::Running)
+			return last;
+		if (const Attempt *found = history.standing(step, mode))
+			return found;
+	}
+	return nullptr;
 }
 
 std::string detailOf(const Result &result)
@@ -86,6 +91,8 @@ Tree toTree(const Report &report, const Step &step)
 	Tree tree = { { "name", step.name },
 		      { "result", deciding ? toString(deciding->result.end) : "not taken" } };
 
+	if (deciding)
+		tree["driver"] = toString(deciding->mode);
 	for (const ane::FormUse &form : step.forms) {
 		tree["form"] = form.name;
 		tree["evidence"] = toString(form.evidence);
@@ -99,6 +106,7 @@ Tree traceOf(const Report &report)
 	Tree first;
 	Tree traces = Tree::object();
 	bool any = false;
+	bool all = true;
 
 	for (const Step &step : report.steps) {
 		if (!step.isBasic())
@@ -108,6 +116,7 @@ Tree traceOf(const Report &report)
 		const std::vector<Difference> differences = differencesOf(report, attempt);
 
 		any |= attempt != nullptr;
+		all &= attempt || !report.history.passed(step.name);
 		traces[step.name] = attempt ? Tree(*attempt->trace) : Tree();
 		if (first.is_null() && !differences.empty()) {
 			first = { { "step", step.name } };
@@ -115,8 +124,9 @@ Tree traceOf(const Report &report)
 		}
 	}
 	return { { "result", !first.is_null() ? "differs"
-			     : any            ? "same"
-					      : "not captured" },
+			     : !any           ? "not captured"
+			     : all            ? "same"
+					      : "partial" },
 		 { "first_difference", first },
 		 { "steps", traces } };
 }
@@ -126,7 +136,7 @@ Tree timingsOf(const Report &report)
 	Tree timings = Tree::array();
 
 	for (const char *step : { "timings", "network" }) {
-		const Attempt *attempt = report.history.standing(step);
+		const Attempt *attempt = decidingAttempt(report.history, step);
 		const Tree facts = attempt ? Tree::parse(attempt->result.facts) : Tree();
 
 		if (facts.contains("timings"))
@@ -161,7 +171,9 @@ std::string problemOf(const History &history, const Step &step, const Attempt &a
 	std::string line = fmt::format("{}: {}: {}", step.name, toString(attempt.result.end),
 				       detail.substr(0, detail.find('\n')));
 
-	if (plain && plain > &attempt)
+	if (attempt.mode == Mode::Plain)
+		line += " (with bringup=1)";
+	else if (plain && plain > &attempt)
 		line += fmt::format(" (with bringup=1: {})", toString(plain->result.end));
 	return line;
 }
@@ -176,6 +188,11 @@ std::string textOf(const Tree &line)
 bool Report::traceDiffers() const
 {
 	return traceOf(*this)["result"] == "differs";
+}
+
+bool Report::traceIsPartial() const
+{
+	return traceOf(*this)["result"] == "partial";
 }
 
 Lines Report::problems() const
@@ -205,7 +222,7 @@ Lines Report::problems() const
 			"trace: in the step {}, the machine has {} where the model has {}",
 			first["step"].get<std::string>(), textOf(first["machine"]),
 			textOf(first["model"])));
-	else if (trace["result"] != "same" && history.passed("addition"))
+	else if (trace["result"] == "not captured" && history.passed("addition"))
 		lines.emplace_back("trace: none was captured. Is tracefs at /sys/kernel/tracing?");
 	if (untaken)
 		lines.push_back(counted(untaken, "step") + " not taken");

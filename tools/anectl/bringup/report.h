@@ -17,6 +17,7 @@ struct Report {
 	/// A line for each thing that keeps the report from being clean.
 	Lines problems() const;
 	bool traceDiffers() const;
+	bool traceIsPartial() const;
 	std::string toJson() const;
 };
 

@@ -68,7 +68,10 @@ void weigh(Result &result, const Health &before, const Health &after, const Line
 	const auto splat = std::ranges::find_if(kernel, isSplat);
 	const bool passed = result.end == End::Passed;
 
-	if (after.timeouts > before.timeouts || (after.wedged && !before.wedged)) {
+	if (kernelHasCrashed()) {
+		result.end = End::Crashed;
+		result.detail = "the kernel had an oops";
+	} else if (after.timeouts > before.timeouts || (after.wedged && !before.wedged)) {
 		result.end = End::Hung;
 		if (passed)
 			result.detail = "a job missed its deadline";
@@ -99,10 +102,14 @@ Lines newDump(const Health &before, Health after)
 
 Supervisor::Supervisor(const Chip &chip, Journal &journal, const Privacy &privacy)
 	: chip_(chip), journal_(journal), privacy_(privacy), tracer_(generationOf(chip)),
-	  kernelLog_(open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC)),
-	  linesLeft_(mostKernelLines)
+	  kernelLog_(open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC))
 {
-	collect();
+	// Of what came before, the latest lines tell most. Of a step's, the first do.
+	Lines earlier = newKernelLines();
+	earlier.erase(earlier.begin(), earlier.end() - std::min(earlier.size(), mostKernelLines));
+	if (!earlier.empty())
+		journal_.addKernelLines(earlier);
+
 	sigemptyset(&signals_);
 	for (const int signal : { SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE, SIGCHLD })
 		sigaddset(&signals_, signal);
@@ -137,7 +144,7 @@ bool Supervisor::askedToStop()
 	return askedToStop_;
 }
 
-void Supervisor::collect()
+Lines Supervisor::newKernelLines()
 {
 	std::array<char, 8192> record;
 	Lines lines;
@@ -149,13 +156,18 @@ void Supervisor::collect()
 		if (size < 0 && errno == EPIPE)
 			continue;
 		if (size <= 0)
-			break;
-		if (auto line = privacy_.kernelLine(std::string_view(record.data(), size));
-		    line && linesLeft_) {
+			return lines;
+		if (auto line = privacy_.kernelLine(std::string_view(record.data(), size)))
 			lines.push_back(std::move(*line));
-			linesLeft_--;
-		}
 	}
+}
+
+void Supervisor::collect()
+{
+	Lines lines = newKernelLines();
+
+	lines.resize(std::min(lines.size(), linesLeft_));
+	linesLeft_ -= lines.size();
 	if (!lines.empty())
 		journal_.addKernelLines(lines);
 	if (tracer_.poll())

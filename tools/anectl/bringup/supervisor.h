@@ -32,6 +32,7 @@ private:
 	[[noreturn]] void runInChild(const Step &step, const Site &site, int answer) const;
 	/// Waits that long at most, and returns whether a signal asked to stop.
 	bool pause(std::chrono::milliseconds time);
+	Lines newKernelLines();
 	void collect();
 
 	const Chip &chip_;
@@ -39,7 +40,7 @@ private:
 	const Privacy &privacy_;
 	Tracer tracer_;
 	ane::UniqueFd kernelLog_;
-	size_t linesLeft_;
+	size_t linesLeft_ = 0;
 	sigset_t signals_{};
 	sigset_t earlierMask_{};
 	bool askedToStop_ = false;

@@ -45,6 +45,7 @@ add_library(anectl_system STATIC
 	driver_module.cpp
 	enable.cpp
 	firmware.cpp
+	flushes.cpp
 	guard.cpp
 	host.cpp
 	machine.cpp

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "guard.h"
 
+#include "flushes.h"
 #include "host.h"
 
 #include <ane/error.h>
@@ -53,6 +54,8 @@ std::string ownMark()
 
 BootGuard::BootGuard(std::chrono::seconds delay) : delay_(delay)
 {
+	const PromptFlushes flushes;
+
 	makeFolders(folder);
 	writeDurably(path, ownMark());
 }

@@ -4,7 +4,9 @@
 #include "../form_memory.h"
 #include "../journal.h"
 #include "../plan.h"
+#include "../report.h"
 
+#include <flushes.h>
 #include <helpers.h>
 #include <host.h>
 
@@ -31,7 +33,9 @@ protected:
 			     const std::string &machine = "mine")
 	{
 		journal.emplace(Journal::Places{ report, copy }, machine);
-		journal->beginRun({ boot, { { "anectl", version } } });
+		journal->beginRun({ .boot = boot,
+				    .versions = { { "anectl", version } },
+				    .retry = wishes.retry });
 		return journal->history();
 	}
 
@@ -213,6 +217,69 @@ TEST_F(Tries, HarmIsRepeatedOnlyOnRequestAndOnceWithThePlainSequences)
 	EXPECT_FALSE(plan.isDue(pool, Mode::Default));
 	wishes.retry = { "form" };
 	EXPECT_TRUE(plan.isDue(pool, Mode::Default));
+}
+
+TEST_F(Tries, TheSameCommandGoesOnAfterARetryThatReset)
+{
+	start("a");
+	take(pool, End::Running);
+	wishes.retry = { "all" };
+	ASSERT_TRUE(Plan(m1, start("b"), wishes).isDue(pool, Mode::Default));
+	take(addition, End::Passed);
+	take(pool, End::Running);
+
+	const Plan resumed(m1, start("c"), wishes);
+	EXPECT_TRUE(resumed.isBarred(pool, Mode::Default));
+	EXPECT_FALSE(resumed.isDue(addition, Mode::Default));
+	EXPECT_TRUE(resumed.plainTellsMore(pool));
+	take(pool, End::Running, Mode::Plain);
+
+	const Plan again(m1, start("d"), wishes);
+	EXPECT_TRUE(again.isBarred(pool, Mode::Default));
+	EXPECT_FALSE(again.plainTellsMore(pool));
+	journal->endRun("null", true);
+
+	EXPECT_TRUE(Plan(m1, start("d"), wishes).isDue(pool, Mode::Default));
+}
+
+TEST_F(Tries, TheReportHasTheResultsOfStepsThatOnlyThePlainSequencesTook)
+{
+	const std::array steps = { addition, pool };
+	const Report written{ m1, start("a"), steps, {} };
+
+	take(addition, End::Faulted);
+	take(addition, End::Passed, Mode::Plain);
+	take(pool, End::Hung, Mode::Plain);
+	EXPECT_THAT(written.problems(), testing::ElementsAre(HasSubstr("addition: faulted"),
+							     HasSubstr("form/pool: hung")));
+}
+
+TEST_F(Tries, ATraceThatLacksAStepIsNotCalledTheSame)
+{
+	const Step nodes{ "nodes", Kind::Setup, {} };
+	const std::array steps = { nodes, addition };
+	const Report written{ *Chip::find("t6021"), start("a"), steps, {} };
+
+	journal->begin(nodes.name, Mode::Default, {});
+	journal->end({ End::Passed }, 1, {}, Lines());
+	EXPECT_THAT(written.toJson(), HasSubstr(R"("result": "same")"));
+	take(addition, End::Passed);
+	EXPECT_THAT(written.toJson(), HasSubstr(R"("result": "partial")"));
+}
+
+TEST_F(Tries, FlushesAreNotPutOffMeanwhile)
+{
+	const std::string parameter = folder / "flush_interval";
+
+	std::ofstream(parameter) << "1000\n";
+	{
+		const PromptFlushes flushes(parameter);
+		const PromptFlushes ofAnotherKernel(list);
+
+		EXPECT_EQ(textOf(parameter), "0");
+	}
+	EXPECT_EQ(textOf(parameter), "1000");
+	EXPECT_FALSE(exists(list));
 }
 
 TEST_F(Tries, JobsGoOnInAModeThatCanAdd)

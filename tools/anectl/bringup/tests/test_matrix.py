@@ -6,6 +6,7 @@ from anerig.socs import SOCS
 from boots import (BARE, BILINEAR, BRINGUP, HAZARD, OFFSET_AND_GAIN, POOL, assert_clean,
                    assert_same_trace, attempts, boot, not_passed, step)
 
+KERNEL_WARNING = 122
 M1_REGISTER = ("ane+0x1c24054:0x10", "read 0x20054 STATUS = 0x11")
 M2_REGISTER = ("ane+0x1400048:0x100", "read 0x1400048 STATUS = 0x12a")
 
@@ -63,6 +64,18 @@ def test_a_reset_in_the_firmwares_boot_leaves_the_accesses_before_it(tmp_path):
     assert "No addition has passed" in result.text
     assert any("BRIDGE" in line
                for line in step(result.report, "addition")["attempts"][0]["last_accesses"])
+
+
+def test_an_oops_stops_it_and_bars_the_step(tmp_path):
+    lines = {"oops": f"""echo 0 >/proc/sys/kernel/panic_on_oops; rm -r /usr/libexec/kselftests
+                 printf '#!/bin/sh\\necho oops >/sys/kernel/debug/rig/provoke' >/usr/bin/ane_interface
+                 chmod +x /usr/bin/ane_interface; {BRINGUP}"""}
+    result = boot(tmp_path, "t8103", lines, status=KERNEL_WARNING)["oops"]
+    assert "has had an oops. Reboot" in result.text
+    assert result.report["steps"][-1]["result"] == "not taken"
+
+    result = whole(tmp_path, "t8103", more=" --only selftests/interface")
+    assert not_passed(result.report) == {"selftests/interface": "crashed"}
 
 
 def test_it_goes_on_after_one_addition_has_hung(tmp_path):
