@@ -37,7 +37,8 @@ def boot(share, soc, lines, options=(), settings=(), status=0, kernel="release")
             old.unlink()
     run = subprocess.run(
         [RIG / "run", "--soc", soc, "--kernel", kernel, "--share", share, *options,
-         *(f"--set={setting}" for setting in settings), "--", "sh", "-c", script + "true"],
+         *(f"--set={setting}" for setting in ("behaviour=strict", *settings)),
+         "--", "sh", "-c", script + "true"],
         stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
     assert run.returncode == status, run.stderr
     assert status != HAZARD or "hazard RESET" in run.stderr, run.stderr

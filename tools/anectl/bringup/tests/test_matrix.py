@@ -68,8 +68,8 @@ def test_a_reset_in_the_firmwares_boot_leaves_the_accesses_before_it(tmp_path):
 
 def test_an_oops_stops_it_and_bars_the_step(tmp_path):
     lines = {"oops": f"""echo 0 >/proc/sys/kernel/panic_on_oops; rm -r /usr/libexec/kselftests
-                 printf '#!/bin/sh\\necho oops >/sys/kernel/debug/rig/provoke' >/usr/bin/ane_interface
-                 chmod +x /usr/bin/ane_interface; {BRINGUP}"""}
+        printf '#!/bin/sh\\necho oops >/sys/kernel/debug/rig/provoke' >/usr/bin/ane_interface
+        chmod +x /usr/bin/ane_interface; {BRINGUP}"""}
     result = boot(tmp_path, "t8103", lines, status=KERNEL_WARNING)["oops"]
     assert "has had an oops. Reboot" in result.text
     assert result.report["steps"][-1]["result"] == "not taken"
