@@ -2,6 +2,7 @@
 #include "link/arena.h"
 #include "model_parts.h"
 #include "place/tests/sketch.h"
+#include "plan.h"
 
 #include <algorithm>
 
@@ -57,6 +58,18 @@ Sketch counter(int layers)
 		sketch.add(layer::Binary{ layer::Operation::Maximum }, { 3, 40 },
 			   { sketch.last, each });
 	return sketch;
+}
+
+TEST(Link, ThePlanPrintsEachStepWithItsBuffers)
+{
+	Sketch sketch({ 3, 40 });
+
+	sketch.add(layer::Binary{ layer::Operation::Add }, { 3, 40 }, { sketch.last, sketch.last });
+	sketch.layers.outputs.push_back({ { "y", DataType::Float32, { 3, 40 } }, sketch.last });
+
+	const std::string text = toString(place(sketch.layers, {}));
+	EXPECT_NE(text.find(":\n  binary input0+0["), std::string::npos) << text;
+	EXPECT_NE(text.find("] output1+0["), std::string::npos) << text;
 }
 
 TEST(Link, ALongNetworkIsCutWithinTheLimitsOfTasksAndTiles)
