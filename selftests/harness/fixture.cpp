@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "fixture.h"
-#include "bringup.h"
 
 #include <unistd.h>
 
@@ -147,9 +146,6 @@ DeviceTest::DeviceTest(std::initializer_list<Need> needs)
 	// The model's time passes even while the host does not run it.
 	if (!whyNot(Need::Model)) {
 		patience_.emplace(patienceMs);
-		// The plain sequences need every event, and a guest can be too slow to take them.
-		if (plainSequences())
-			model.set("fifo_full=stall");
 		if (!isM1()) {
 			bootPause_.emplace(driver::parameter("boot_pause_ms"), "0");
 			// With the other outcome, a fault is only seen at the job's deadline.

@@ -89,7 +89,6 @@ TEST_F(TaskEvents, TasksMayHaveAnyIds)
 TEST_F(TaskEvents, FifoMayFillDuringADrain)
 {
 	need(Need::Model);
-	needDeparture("excusing a full FIFO");
 	Job job(client, chainWith(120, { 0x400, 0x68 }, { 0x400, 0x68 }, { 0x422, 0x6a }));
 
 	model.set("job_us=0;fifo_depth=84");
@@ -105,7 +104,6 @@ TEST_F(TaskEvents, FifoMayFillDuringADrain)
 TEST_F(TaskEvents, BothFifosMayFill)
 {
 	need(Need::Model);
-	needDeparture("excusing a full FIFO");
 	for (const char *full : { "drop", "stall" }) {
 		model.set(std::string("job_us=0;fifo_depth=84;fifo_full=") + full);
 		expectSuccess(loudChain(120));
@@ -173,7 +171,6 @@ TEST_F(FailedTask, IsUnknownIfIdsAreNotPlaces)
 
 TEST_F(FailedTask, IsUnknownIfEventsWereLost)
 {
-	needDeparture("excusing a full FIFO");
 	expectUnknown(dumpOf(longChain(120), "fifo_depth=84;hang_jobs=1;inject_at=100"), 42);
 }
 

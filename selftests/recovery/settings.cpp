@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 // What nobody knows about the hardware is a setting of the model. The driver passes under each.
-#include "harness/bringup.h"
+#include "harness/fixture.h"
 
 #include <algorithm>
 #include <bit>
@@ -131,8 +131,6 @@ TEST_F(OpenQuestions, M1PassesUnderEverySetting)
 	for (const std::string &settings : settingsFor(questions)) {
 		SCOPED_TRACE(settings);
 		model.set(settings);
-		if (plainSequences())
-			model.set("fifo_full=stall");
 		ASSERT_THAT(chain.job.run(), MatchesReference());
 		model.set("flood_events=200");
 		ASSERT_THAT(table.job.submit(), MatchesReference());

@@ -211,6 +211,7 @@ static int ane_h13_retire(struct ane_device *ane)
  * Only the last task posts a finish event on line 0, and it posts the same on
  * line 1, whatever its id. A line that may have been full is excused: so many
  * events also prove that the job has started, and so that idle means its end.
+ * That holds with bringup=1 too, since the 2023 driver asks for idle alone.
  */
 static bool ane_h13_saw_finish(const struct ane_h13 *h13)
 {
@@ -218,8 +219,6 @@ static bool ane_h13_saw_finish(const struct ane_h13 *h13)
 
 	if (lines[0].finish && lines[0].finish == lines[1].finish)
 		return true;
-	if (ane_bringup)
-		return false;
 	if (lines[0].overflowed)
 		return lines[1].finish || lines[1].overflowed;
 
