@@ -10,25 +10,43 @@
 
 #include "ane_h14_power.h"
 #include "ane_h14_regs.h"
+#include "ane_trace.h"
 
 #define H14_GATE_DOMAIN		"ane_sys_cpu"
 #define H14_GATE_POLL_US	10
 #define H14_GATE_TIMEOUT_US	(100 * USEC_PER_MSEC)
 
+static u32 ane_h14_gate_read(struct ane_h14 *h14)
+{
+	u32 value = readl(h14->set + SET_GATE);
+
+	trace_ane_power_read("set", SET_GATE, value);
+	return value;
+}
+
+static void ane_h14_gate_write(struct ane_h14 *h14, u32 position)
+{
+	trace_ane_power_write("set", SET_GATE, position);
+	writel(position, h14->set + SET_GATE);
+}
+
 static int ane_h14_gate_move(struct ane_h14 *h14, u32 position)
 {
 	u32 value;
+	int ret;
 
-	writel(position, h14->set + SET_GATE);
+	ane_h14_gate_write(h14, position);
+	ret = readl_poll_timeout_atomic(h14->set + SET_GATE, value,
+					(value & SET_GATE_CLOSED) == position,
+					H14_GATE_POLL_US, H14_GATE_TIMEOUT_US);
+	trace_ane_power_read("set", SET_GATE, value);
 
-	return readl_poll_timeout_atomic(h14->set + SET_GATE, value,
-					 (value & SET_GATE_CLOSED) == position,
-					 H14_GATE_POLL_US, H14_GATE_TIMEOUT_US);
+	return ret;
 }
 
 static int ane_h14_gate_open(struct ane_h14 *h14)
 {
-	u32 value = readl(h14->set + SET_GATE);
+	u32 value = ane_h14_gate_read(h14);
 	int ret;
 
 	if (!(value & SET_GATE_CLOSED))
@@ -38,7 +56,7 @@ static int ane_h14_gate_open(struct ane_h14 *h14)
 
 	ret = ane_h14_gate_move(h14, 0);
 	if (ret)
-		writel(SET_GATE_CLOSED, h14->set + SET_GATE);
+		ane_h14_gate_write(h14, SET_GATE_CLOSED);
 
 	return ret;
 }
@@ -70,11 +88,16 @@ bool ane_h14_powered(struct ane_h14 *h14)
 
 	for (unsigned int i = 0; i < pm->list->num_pds; i++) {
 		u32 offset = pm->domains[i].offset;
+		u32 value;
 
-		if (offset > h14->pmgr_size - sizeof(u32) ||
-		    FIELD_GET(PMGR_ACTUAL, readl(h14->pmgr + offset)) != PMGR_ACTUAL_ON)
+		if (offset > h14->pmgr_size - sizeof(u32))
+			return false;
+
+		value = readl(h14->pmgr + offset);
+		trace_ane_power_read("pmgr", offset, value);
+		if (FIELD_GET(PMGR_ACTUAL, value) != PMGR_ACTUAL_ON)
 			return false;
 	}
 
-	return !h14->set || !(readl(h14->set + SET_GATE) & SET_GATE_CLOSED);
+	return !h14->set || !(ane_h14_gate_read(h14) & SET_GATE_CLOSED);
 }

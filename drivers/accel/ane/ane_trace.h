@@ -83,6 +83,30 @@ DEFINE_EVENT(ane_reg, ane_reg_write,
 	     TP_ARGS(offset, value)
 );
 
+/* The window is named as in the device tree's reg-names. */
+DECLARE_EVENT_CLASS(ane_power,
+		    TP_PROTO(const char *window, u32 offset, u32 value),
+		    TP_ARGS(window, offset, value),
+		    TP_STRUCT__entry(__string(window, window)
+				     __field(u32, offset)
+				     __field(u32, value)),
+		    TP_fast_assign(__assign_str(window);
+				   __entry->offset = offset;
+				   __entry->value = value;),
+		    TP_printk("offset=0x%x value=0x%08x window=%s",
+			      __entry->offset, __entry->value, __get_str(window))
+);
+
+DEFINE_EVENT(ane_power, ane_power_read,
+	     TP_PROTO(const char *window, u32 offset, u32 value),
+	     TP_ARGS(window, offset, value)
+);
+
+DEFINE_EVENT(ane_power, ane_power_write,
+	     TP_PROTO(const char *window, u32 offset, u32 value),
+	     TP_ARGS(window, offset, value)
+);
+
 #endif
 
 #undef TRACE_INCLUDE_PATH

@@ -146,7 +146,7 @@ Result addition(const Site &site, uint32_t seed, const char *success)
 Result firstAddition(const Site &site)
 {
 	// The model's trace begins with the power off.
-	if (site.chip.firmware || goesIdle())
+	if (firmwareRuns(site.chip) || goesIdle())
 		site.tracer.start();
 	return addition(site, 1, "one addition gives the right answer");
 }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 namespace anectl::bringup
 {
@@ -42,6 +43,7 @@ using enum Folding;
 constexpr uint32_t allBits = UINT32_MAX;
 constexpr uint32_t lowestAddress = 0x4000;
 constexpr uint32_t commandRing = 1 << 1;
+constexpr uint32_t actualState = 0xf0;
 constexpr size_t longestQueue = 32;
 constexpr size_t longestTrace = 1000;
 
@@ -91,8 +93,15 @@ constexpr auto m2Registers = std::to_array<Register>({
 	{ 0x1850000, "ACK", Dropped },
 });
 
-Register registerAt(ane::Generation generation, uint32_t offset)
+Register registerOf(ane::Generation generation, const Access &access)
 {
+	const uint32_t offset = access.offset;
+
+	if (access.window == Window::Pmgr)
+		return { offset, "POWER_STATE", Exact, Exact, ~actualState };
+	if (access.window == Window::Set)
+		return { offset, "GATE", SetUp };
+
 	const auto all = generation == ane::Generation::H13 ? std::span<const Register>(m1Registers)
 							    : m2Registers;
 	const auto found = std::ranges::find_if(all, [&](const Register &each) {
@@ -107,10 +116,12 @@ Register registerAt(ane::Generation generation, uint32_t offset)
 /// A line up to its values.
 std::string placeOf(const Register &reg, const Access &access)
 {
+	constexpr std::array windows{ "", "pmgr+", "set+" };
 	const uint32_t index = (access.offset - reg.offset) / reg.stride;
 
-	return fmt::format("{} {:#x} {}{} =", access.write ? "write" : "read", access.offset,
-			   reg.name, reg.count > 1 ? fmt::format("({})", index) : "");
+	return fmt::format("{} {}{:#x} {}{} =", access.write ? "write" : "read",
+			   windows.at(static_cast<size_t>(access.window)), access.offset, reg.name,
+			   reg.count > 1 ? fmt::format("({})", index) : "");
 }
 
 std::string valueOf(const Register &reg, const Access &access)
@@ -129,7 +140,7 @@ public:
 
 	void add(const Access &access)
 	{
-		const Register reg = registerAt(generation_, access.offset);
+		const Register reg = registerOf(generation_, access);
 		const Folding how = access.write ? reg.write : reg.read;
 
 		if (how == Polled || how == Queue) {
@@ -141,7 +152,8 @@ public:
 				seen.push_back(access);
 			return;
 		}
-		if (how == Dropped || (how == Doorbell && access.value != commandRing))
+		if (how == Dropped || (how == Doorbell && access.value != commandRing) ||
+		    closesGate(access))
 			return;
 
 		const std::string line = placeOf(reg, access) + valueOf(reg, access);
@@ -159,10 +171,21 @@ public:
 	}
 
 private:
+	/// The write and the read that follows it. They come whenever the power happens to go off.
+	bool closesGate(const Access &access)
+	{
+		if (access.window != Window::Set)
+			return false;
+		if (!access.write)
+			return std::exchange(closing_, false);
+		closing_ = access.value != 0;
+		return closing_;
+	}
+
 	void endPolls()
 	{
 		for (const auto &[key, seen] : polls_) {
-			const Register reg = registerAt(generation_, key.first);
+			const Register reg = registerOf(generation_, seen.front());
 
 			lines_.push_back(placeOf(reg, seen.front()));
 			for (const Access &each : seen)
@@ -175,6 +198,7 @@ private:
 	Lines lines_;
 	std::map<std::pair<uint32_t, bool>, std::vector<Access>> polls_;
 	std::set<std::string> setUp_;
+	bool closing_ = false;
 };
 
 struct Reference {
@@ -217,7 +241,7 @@ bool samePlace(std::string_view one, std::string_view other)
 
 std::string describe(ane::Generation generation, const Access &access)
 {
-	return fmt::format("{} {:#x}", placeOf(registerAt(generation, access.offset), access),
+	return fmt::format("{} {:#x}", placeOf(registerOf(generation, access), access),
 			   access.value);
 }
 

@@ -7,11 +7,14 @@
 namespace anectl::bringup
 {
 
+/// The driver reads an M2's power states in Pmgr, and moves a T8112's gate in Set.
+enum class Window { Engine, Pmgr, Set };
+
 struct Access {
 	bool write = false;
-	/// In the engine's window.
 	uint32_t offset = 0;
 	uint32_t value = 0;
+	Window window = Window::Engine;
 
 	auto operator<=>(const Access &) const = default;
 };

@@ -55,10 +55,12 @@ void Tracer::stop() const
 	setTracing("tracing_on", "0");
 }
 
-/// "TASK-PID [CPU] FLAGS ORDER: ane_reg_read: offset=0x2000c value=0x00002000"
+/// "TASK-PID [CPU] FLAGS ORDER: ane_reg_read: offset=0x2000c value=0x00002000", or the same
+/// of ane_power_read with " window=set" at its end.
 void Tracer::take(std::string_view line)
 {
-	const size_t event = line.rfind(": ane_reg_");
+	const bool power = line.ends_with(" window=pmgr") || line.ends_with(" window=set");
+	const size_t event = line.rfind(power ? ": ane_power_" : ": ane_reg_");
 	std::array<char, 6> direction{};
 	uint64_t order = 0;
 	Access access;
@@ -69,12 +71,14 @@ void Tracer::take(std::string_view line)
 		return;
 
 	const std::string rest(line.substr(line.rfind(' ', event) + 1));
-	if (std::sscanf(rest.c_str(), "%" SCNu64 ": ane_reg_%5[a-z]: offset=%x value=%x", &order,
-			direction.data(), &access.offset, &access.value) != 4) {
+	if (std::sscanf(rest.c_str(), "%" SCNu64 ": ane_%*[a-z]_%5[a-z]: offset=%x value=%x",
+			&order, direction.data(), &access.offset, &access.value) != 4) {
 		lost_ = true;
 		return;
 	}
 	access.write = direction[0] == 'w';
+	if (power)
+		access.window = line.ends_with("set") ? Window::Set : Window::Pmgr;
 	accesses_[order] = access;
 	if (distinct_.size() < mostDistinct)
 		distinct_.insert(access);

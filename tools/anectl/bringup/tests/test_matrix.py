@@ -29,6 +29,7 @@ def test_clean_from_no_nodes_on_the_debug_kernel(tmp_path, soc):
 @pytest.mark.parametrize("soc, options, settings", [
     ("t6001", ["--dart", "mainline"], ["job_us=30000", "boot_power=on"]),
     ("t8103", ["--param", "bringup=1"], ["job_us=0", "retain_registers=1"]),
+    ("t8112", BARE, ["boot_power=on"]), ("t8112", ["--dart", "mainline"], []),
     ("t8112", [], ["seed=3", "job_us=0"]), ("t6021", BARE, ["seed=8", "firmware_us=5000"])])
 def test_traces_do_not_depend_on_time(tmp_path, soc, options, settings):
     assert_same_trace(whole(tmp_path, soc, options, settings, more=" --only idle").report)

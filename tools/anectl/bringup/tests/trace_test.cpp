@@ -74,6 +74,26 @@ TEST(Traces, OfAnM2LeaveOutTheFirmwaresRequests)
 				"write 0x1844000 DOORBELL = 0x2"));
 }
 
+TEST(Traces, OfAnM2DoNotDependOnWhenThePowerWentOff)
+{
+	constexpr uint32_t closed = 0x30000000;
+	const auto gate = [](bool write, uint32_t value) {
+		return Access{ write, 0x8b8, value, Window::Set };
+	};
+	const std::vector opening{ gate(false, closed), gate(true, 0), gate(false, 0) };
+	const std::vector closing{ gate(true, closed), gate(false, closed) };
+	std::vector<Access> all;
+
+	for (const auto *part : { &closing, &opening, &closing, &opening })
+		all.insert(all.end(), part->begin(), part->end());
+	all.push_back({ false, 0xc010, 0x100003ff, Window::Pmgr });
+
+	EXPECT_THAT(fold(ane::Generation::H14, closing), IsEmpty());
+	EXPECT_THAT(fold(ane::Generation::H14, all),
+		    ElementsAre("read set+0x8b8 GATE = 0x30000000", "write set+0x8b8 GATE = 0x0",
+				"read set+0x8b8 GATE = 0x0", "read pmgr+0xc010 POWER_STATE = 0xf0"));
+}
+
 TEST(Traces, AreComparedOnlyUntilTheyPartWays)
 {
 	EXPECT_THAT(compare({ "a = 1", "b = 1", "c = 1" }, { "a = 2", "c = 1", "d = 1" }),
@@ -87,7 +107,7 @@ TEST(Traces, AreShippedForEveryChip)
 	for (const char *chip :
 	     { "t8103", "t6000", "t6001", "t6002", "t8112", "t6020", "t6021", "t6022" })
 		EXPECT_THAT(compareWithModel(chip, "addition", {}),
-			    ElementsAre(FieldsAre(1, testing::StartsWith("read 0x"), "")))
+			    ElementsAre(FieldsAre(1, testing::StartsWith("read "), "")))
 			<< chip;
 }
 
