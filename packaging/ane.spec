@@ -183,6 +183,10 @@ fi
 %{_datadir}/%{name}
 %{_prefix}/lib/systemd/system/ane.service
 %dir /var/lib/ane
+# An upgrade erases the files that the earlier package owned and this one does not.
+%ghost %attr(644,root,root) /var/lib/ane/boot-guard
+%ghost %attr(644,root,root) /var/lib/ane/merged.dtb
+%ghost %attr(644,root,root) /var/lib/ane/untested
 # What anectl installs, so that removal takes it away.
 %dir %{_prefix}/lib/firmware/apple
 %dir %{_prefix}/lib/firmware/apple/ane

@@ -189,6 +189,29 @@ def test_installing_builds_for_each_kernel_with_headers(packages: Packages, tmp_
     assert query(packages["ane-tools"], "%{POSTIN}") == "(none)"
 
 
+def test_an_upgrade_keeps_what_anectl_wrote(packages: Packages, tmp_path: Path) -> None:
+    def upgrade(package: Path) -> None:
+        common.call("unshare", "--map-root-user", "rpm", "--root", tmp_path / "root", "-U",
+                    "--nodeps", "--noscripts", package)
+
+    # The release 1.0.0 owned these.
+    written = ["/var/lib/ane/boot-guard", "/var/lib/ane/merged.dtb", "/var/lib/ane/untested",
+               *{f"/usr/lib/firmware/{soc.firmware}" for soc in SOCS.values() if soc.firmware}]
+    (tmp_path / "spec").write_text("\n".join([
+        "Name: ane-tools", "Version: 1.0.0", "Release: 1", "License: MIT", "Summary: -",
+        "%description", "%files", *(f"%ghost %attr(644,root,root) {name}" for name in written)]))
+    common.call("rpmbuild", "-bb", "--dbpath", tmp_path / "db", "--define", f"_topdir {tmp_path}",
+                tmp_path / "spec")
+    upgrade(*tmp_path.glob("RPMS/*/*.rpm"))
+    files = [tmp_path / f"root{name}" for name in written]
+    for file in files:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text("kept")
+
+    upgrade(packages["ane-tools"])
+    assert [file for file in files if not file.exists()] == []
+
+
 def test_removal_leaves_nothing_behind(packages: Packages, tmp_path: Path) -> None:
     assert scriptlet(packages["ane-dkms"], "PREUN", 0, tmp_path) == [
         f"dkms remove -m ane -v {VERSION} --all --rpm_safe_upgrade"]
