@@ -56,6 +56,7 @@ def outputs_fixture(installed: Path) -> dict[str, str]:
         chroot /tmp/root /tests/ane_jobs --gtest_filter='Workloads.GiveTheRightAnswerByRun/add'
         rmmod ane
         echo @no driver; "$0"
+        echo @container; mount -t tmpfs none /sys/firmware; "$0"
         true"""
     run = subprocess.run(
         [RIG / "run", "--soc", "t8112", "--kernel", "release", "--tools", "none", "--no-overlay",
@@ -79,8 +80,8 @@ def test_the_collection_has_its_config_and_settings(installed: Path) -> None:
     assert "timeout=" in (installed / COLLECTION / "settings").read_text()
 
 
-@pytest.mark.parametrize("machine, verdict",
-                         [("no engine", "skip"), ("engine", "ok"), ("no driver", "not ok")])
+@pytest.mark.parametrize("machine, verdict", [
+    ("no engine", "skip"), ("engine", "ok"), ("no driver", "not ok"), ("container", "not ok")])
 def test_only_a_machine_with_no_engine_skips(installed: Path, outputs: dict[str, str], machine: str,
                                              verdict: str) -> None:
     assert verdicts(outputs[machine]) == dict.fromkeys(names_in(installed), verdict)

@@ -119,15 +119,17 @@ class KtapListener : public testing::EmptyTestEventListener
 };
 
 /// The device of an enabled engine in the device tree, with or without a driver. Empty if none.
+/// A container hides the tree itself, but not what uevent says of it.
 std::string describedEngine()
 {
-	for (const std::string &file : glob("/sys/bus/platform/devices/*/of_node/compatible")) {
-		std::istringstream names(readFile(file));
+	for (const std::string &file : glob("/sys/bus/platform/devices/*/uevent")) {
+		std::istringstream lines(readFile(file));
 
-		for (std::string name; std::getline(names, name, '\0');) {
-			if (name == "apple,ane" ||
-			    (name.starts_with("apple,") && name.ends_with("-ane")))
-				return baseName(file.substr(0, file.rfind("/of_node")));
+		for (std::string line; std::getline(lines, line);) {
+			if (line.starts_with("OF_COMPATIBLE_") &&
+			    line.find("=apple,") != std::string::npos &&
+			    (line.ends_with(",ane") || line.ends_with("-ane")))
+				return baseName(file.substr(0, file.rfind('/')));
 		}
 	}
 	return {};
