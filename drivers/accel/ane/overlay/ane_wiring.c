@@ -115,6 +115,14 @@ static bool check_number(struct wiring *w, const char *property, __u32 value)
 	       differs(w, w->np, property, "is not %u", value);
 }
 
+static bool check_unset(struct wiring *w, const char *const *properties)
+{
+	for (int i = 0; properties[i]; i++)
+		if (has_prop(w->np, properties[i]))
+			return differs(w, w->np, properties[i], "is set");
+	return true;
+}
+
 /* The kernel goes by the first of a node's strings that the driver knows. */
 static const char *first_known(const struct device_node *np, const char *const *known)
 {
@@ -221,9 +229,9 @@ static bool check_state(struct wiring *w)
 	};
 	/* Recovery and the isolation of users need the power to go off, in the plain way. */
 	static const char *const quirks[] = {
-		"apple,always-on", "apple,min-state", "apple,force-disable", "apple,force-reset",
-		"apple,externally-clocked", NULL
+		"apple,force-disable", "apple,force-reset", "apple,externally-clocked", NULL
 	};
+	static const char *const stays_on[] = { "apple,always-on", "apple,min-state", NULL };
 	const char *parent = get_string(w->ours, "parent");
 	__u64 word = ane_match_word(w->np);
 
@@ -237,9 +245,9 @@ static bool check_state(struct wiring *w)
 		return differs(w, w->np, "compatible", "is not a power state's");
 	if (!get_string(w->np, "label"))
 		return differs(w, w->np, "label", "is missing");
-	for (int i = 0; quirks[i] && !has_prop(w->ours, "may-stay-on"); i++)
-		if (has_prop(w->np, quirks[i]))
-			return differs(w, w->np, quirks[i], "is set");
+	if (!check_unset(w, quirks) ||
+	    (!has_prop(w->ours, "may-stay-on") && !check_unset(w, stays_on)))
+		return false;
 
 	if (has_prop(w->ours, "top"))
 		return check_top_parents(w, parent);
@@ -345,15 +353,29 @@ static int role_of(const char *label)
 	return starts_with(label, "ane_");
 }
 
+/* The driver goes by a domain's label, and on an M2 reads its word in the window "pmgr". */
 static bool check_roles(struct wiring *w)
 {
+	int window = string_index(get_prop(w->ours, "reg-names"), "pmgr");
+
 	for (int i = 0; i < cell_count(w->ours, "power-domains"); i++) {
 		const struct device_node *ours = our_supplier(w, "power-domains", i);
 		const struct device_node *np = ane_match_twin(w->m, ours);
+		__u64 offset;
 
-		if (np && role_of(title(np)) != role_of(ane_match_label(ours)))
+		if (!np)
+			continue;
+		if (role_of(title(np)) != role_of(ane_match_label(ours)))
 			return differs(w, np, "label", "is not like %s, and the driver goes by it",
 				       ane_match_label(ours));
+		if (window < 0)
+			continue;
+
+		offset = ane_match_word(ours) -
+			 two_cells(get_prop(w->ours, "reg"), REG_CELLS * window);
+		if (cell(get_prop(np, "reg"), 0) != offset)
+			return differs(w, np, "reg", "is not %#llx, and the driver goes by it",
+				       offset);
 	}
 	return true;
 }

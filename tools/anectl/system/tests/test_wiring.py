@@ -116,6 +116,8 @@ DIFFERENCES: list[tuple[str, str, str, Value]] = [
     ("t8103", "ane_set1", "apple,always-on", b""),
     ("t6021", "ane_cpu", "apple,always-on", b""),
     ("t8103", "ane_base", "apple,min-state", cells(4)),
+    ("t8103", "ane_sys", "apple,force-reset", b""),
+    ("t6021", "ane_sys_mpm", "apple,force-disable", b""),
     ("t8103", "ane_base", "compatible", strings("apple,other")),
     ("t8103", "ane_base", "label", None),
     ("t8103", "ane_set1", "label", strings("compute1")),
@@ -166,6 +168,18 @@ def test_a_syscon_too_small_for_the_states_that_we_add_is_refused(tmp_path: Path
     tree.drop("engine", "ane_sys_cpu", "ane_td", "ane_base", *SETS)
     tree.set("syscon", "reg", cells(2, 0x3b700000, 0, 0x4000))
     refused(tree, "syscon", "reg", tmp_path)
+
+
+def test_an_m2s_states_must_count_from_the_window_that_the_driver_reads(tmp_path: Path) -> None:
+    tree = Tree("t8112")
+    second = Node("power-management@23b70c000", {
+        **tree.nodes["syscon"].properties, "reg": cells(2, 0x3b70c000, 0, 0x4000)})
+    second.properties.pop("phandle", None)
+    tree.nodes["bus"].children.append(second)
+    tree.drop("ane_td")
+    second.children.append(tree.nodes["ane_td"])
+    tree.set("ane_td", "reg", cells(0x10, 4))
+    refused(tree, "ane_td", "reg", tmp_path)
 
 
 def test_a_second_node_for_the_engine_is_refused(tmp_path: Path) -> None:
