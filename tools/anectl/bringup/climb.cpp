@@ -7,6 +7,7 @@
 #include <ane/text.h>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstdio>
@@ -18,6 +19,7 @@ namespace
 
 constexpr size_t nameColumn = 46;
 constexpr size_t resultColumn = 9;
+constexpr size_t mostNoted = 4;
 
 std::vector<Step> stepsFor(const Chip &chip, const Plan &plan, const History &history)
 {
@@ -70,6 +72,15 @@ Climb::Climb(const Chip &chip, const Wishes &wishes, Journal &journal, const Pri
 {
 }
 
+void Climb::noteFailures() const
+{
+	const Lines all = report().failures();
+	const auto shown = std::span(all).first(std::min(all.size(), mostNoted));
+
+	writeDurably(failedStepsPath, fmt::format("{}{}\n", fmt::join(shown, ", "),
+						  all.size() > mostNoted ? " and more" : ""));
+}
+
 void Climb::writeReport() const
 {
 	writeDurably(reportPath_, report().toJson());
@@ -96,6 +107,7 @@ void Climb::take(const Step &step, Mode mode)
 		memory_.suspect(step);
 		journal_.begin(step.name, mode, step.forms);
 		writeReport();
+		noteFailures();
 		// For the sake of the user's other files.
 		sync();
 		sayName(step, mode);
@@ -232,6 +244,7 @@ std::string Climb::run()
 		throw;
 	}
 
+	noteFailures();
 	const std::string doctor = kernelIsUnsound() ? "null" : diagnose().toJson().dump();
 	journal_.endRun(privacy_.cleanJson(doctor), reason.empty());
 	writeReport();

@@ -33,6 +33,7 @@ private:
 	bool switchTo(Mode mode);
 	void take(const Step &step, Mode mode);
 	std::vector<ane::FailedForm> avoidedBy(const Step &step) const;
+	void noteFailures() const;
 	void writeReport() const;
 
 	const Chip &chip_;

@@ -195,6 +195,20 @@ bool Report::traceIsPartial() const
 	return traceOf(*this)["result"] == "partial";
 }
 
+Lines Report::failures() const
+{
+	Lines lines;
+
+	for (const Step &step : steps) {
+		const Attempt *attempt = decidingAttempt(history, step.name);
+		const End end = attempt ? attempt->result.end : End::Skipped;
+
+		if (blamesEngine(end) || end == End::Failed || end == End::Running)
+			lines.push_back(fmt::format("{} ({})", step.name, toString(end)));
+	}
+	return lines;
+}
+
 Lines Report::problems() const
 {
 	Lines lines;

@@ -16,6 +16,8 @@ struct Report {
 
 	/// A line for each thing that keeps the report from being clean.
 	Lines problems() const;
+	/// Such as "idle (reset)", for each step that has failed or has not ended.
+	Lines failures() const;
 	bool traceDiffers() const;
 	bool traceIsPartial() const;
 	std::string toJson() const;

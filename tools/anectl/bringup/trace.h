@@ -8,7 +8,11 @@ namespace anectl::bringup
 {
 
 /// The driver reads an M2's power states in Pmgr, and moves a T8112's gate in Set.
-enum class Window { Engine, Pmgr, Set };
+enum class Window {
+	Engine,
+	Pmgr,
+	Set
+};
 
 struct Access {
 	bool write = false;

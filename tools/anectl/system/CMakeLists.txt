@@ -53,7 +53,7 @@ add_library(anectl_system STATIC
 	tree.cpp
 )
 target_include_directories(anectl_system PRIVATE ${module})
-target_link_libraries(anectl_system PRIVATE anectl_frame ${FDT_LIBRARY})
+target_link_libraries(anectl_system PRIVATE anectl_frame ane_runtime_private ${FDT_LIBRARY})
 target_link_libraries(anectl PRIVATE anectl_system)
 
 add_executable(anectl-unzip remote.cpp unzip.cpp)

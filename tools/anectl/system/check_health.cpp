@@ -2,6 +2,8 @@
 #include "examination.h"
 #include "host.h"
 
+#include <failed_forms.h>
+
 #include <ane/device.h>
 
 #include <fmt/format.h>
@@ -47,6 +49,21 @@ bool hasCoreDump(const std::string &device)
 }
 
 } // namespace
+
+Finding checkBringUp(Examination &exam)
+{
+	const std::string steps = readLine(failedStepsPath).value_or("");
+	std::string detail = steps.empty() ? "" : "not passed: " + steps + ". ";
+
+	if (!ane::readFailedForms().empty())
+		detail += fmt::format("Models that use a form of {} are refused. ",
+				      ane::failedFormsPath);
+	if (!detail.empty())
+		return { Verdict::Warning, detail + "Bring-up says more, and how to try again",
+			 "sudo anectl bringup -o report.json" };
+	return exam.container ? unseen("its files")
+			      : Finding{ Verdict::Ok, "no failed step on record" };
+}
 
 Finding checkEngine(Examination &exam)
 {

@@ -32,6 +32,7 @@ constexpr auto namedChecks = std::to_array<NamedCheck>({
 	{ "boot-stub", checkBootStub },
 	{ "firmware", checkFirmware },
 	{ "wiring", checkWiring },
+	{ "bring-up", checkBringUp },
 	{ "boot-guard", checkBootGuard },
 	{ "overlay", checkOverlay },
 	{ "darts", checkDarts },

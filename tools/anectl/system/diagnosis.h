@@ -10,6 +10,9 @@
 namespace anectl
 {
 
+/// Bring-up keeps this for doctor: one line that names the steps that it has not got past.
+inline constexpr const char *failedStepsPath = "/var/lib/ane/failed-steps";
+
 enum class Verdict {
 	Ok,
 	/// Worth knowing, but nothing is wrong.

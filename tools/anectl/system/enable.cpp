@@ -14,6 +14,7 @@
 
 #include <cstdio>
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 namespace anectl
@@ -57,6 +58,8 @@ public:
 			smoke = smoke && agrees("Run the smoke test now?");
 		}
 
+		// Any user's doctor reads the boot guard.
+		umask(022);
 		const std::string node = enableEngine(std::chrono::seconds(guardSeconds_));
 		say(fmt::format("The Neural Engine of the {} is at {}.", chip.title(), node));
 
@@ -72,9 +75,9 @@ public:
 			report.set("made_persistent", passed && persistent_).print();
 		if (!passed)
 			throw ane::Error(EIO,
-					 "the smoke test failed. Turn the engine off with 'sudo "
-					 "anectl disable', and report the output of 'anectl "
-					 "smoke' and 'anectl doctor --json'.");
+					 "the smoke test failed. Please report the output of 'sudo "
+					 "anectl dump' and 'anectl doctor --json'. After those, "
+					 "'sudo anectl disable' turns the engine off.");
 		return Success;
 	}
 
@@ -163,8 +166,10 @@ public:
 		if (wasPersistent)
 			mustExecute({ "systemctl", "disable", unit });
 		removeDurably(consentPath);
-		const bool wasLoaded = unloadDriver();
 		const bool inBootImage = bootTreeHasEngine();
+		if (!json_)
+			describeNextBoot(inBootImage);
+		const bool wasLoaded = unloadDriver();
 
 		if (json_) {
 			Json::object({ { "was_persistent", wasPersistent },
@@ -173,8 +178,15 @@ public:
 				.print();
 			return Success;
 		}
-		fmt::print("The driver {} loaded, and {} is off.\n",
-			   wasLoaded ? "is no longer" : "was not", unit);
+		fmt::print("The driver {} loaded.\n", wasLoaded ? "is no longer" : "was not");
+		return Success;
+	}
+
+private:
+	/// This holds even if the driver then can't be unloaded.
+	static void describeNextBoot(bool inBootImage)
+	{
+		fmt::print("{} is off.\n", unit);
 		if (BootGuard::tripped())
 			fmt::print("The crash stays on record, until 'sudo anectl enable' tries "
 				   "again.\n");
@@ -183,10 +195,9 @@ public:
 				"The boot image describes the engine, so the next boot loads the "
 				"driver again. To stop that,\nput 'blacklist ane' in a file in "
 				"/etc/modprobe.d.\n");
-		return Success;
+		std::fflush(stdout);
 	}
 
-private:
 	static bool bootTreeHasEngine()
 	{
 		try {

@@ -58,6 +58,7 @@ Finding checkBinding(Examination &exam);
 Finding checkPermission(Examination &exam);
 
 // check_health.cpp: how the engine has fared
+Finding checkBringUp(Examination &exam);
 Finding checkEngine(Examination &exam);
 Finding checkJobs(Examination &exam);
 

@@ -8,6 +8,7 @@
 
 #include <csignal>
 #include <cstdio>
+#include <exception>
 
 #include <unistd.h>
 
@@ -62,6 +63,10 @@ BootGuard::BootGuard(std::chrono::seconds delay) : delay_(delay)
 
 BootGuard::~BootGuard()
 {
+	// An empty file is a record too.
+	if (wasTripped_ && std::uncaught_exceptions() && truncate(path, 0) == 0)
+		return;
+
 	const std::string mark = ownMark();
 	sigset_t stop;
 	sigset_t before;

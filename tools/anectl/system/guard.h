@@ -10,6 +10,7 @@ namespace anectl
 ///
 /// Construction puts a file on the disk. Destruction starts a process that removes it after
 /// the delay, or when it gets SIGTERM, as every process does in a clean shutdown.
+/// An exception means that the engine was not tried, so an earlier crash stays on record.
 class BootGuard
 {
 public:
@@ -27,6 +28,7 @@ public:
 
 private:
 	std::chrono::seconds delay_;
+	bool wasTripped_ = tripped();
 };
 
 } // namespace anectl

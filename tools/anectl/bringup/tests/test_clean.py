@@ -2,8 +2,11 @@
 """anectl bringup on chips that behave, and whatever its user may do meanwhile."""
 
 import json
+import re
+import subprocess
 
 import pytest
+from anerig.paths import BUILD
 from boots import (BARE, BRINGUP, as_nobody, assert_clean, assert_same_trace, attempts, boot,
                    not_passed, step)
 
@@ -80,6 +83,12 @@ def test_ctrl_c_is_no_reset(m1):
     assert not not_passed(m1["stopped"].report)
     assert attempts(m1["whole"].report, "selftests/interface") == [
         ("default", "interrupted"), ("default", "passed")]
+
+
+def test_anectl_has_no_means_to_send_anything():
+    imports = subprocess.check_output(["nm", "-Du", BUILD / "bin/anectl"], text=True)
+    assert "fsync" in imports
+    assert re.findall(r" (socket|connect|getaddrinfo|curl_\w+)\b", imports) == []
 
 
 def test_an_m2_max_ends_with_a_clean_report_and_no_name(tmp_path):

@@ -44,12 +44,13 @@ def story_fixture(tmp_path_factory):
         return boot(share, "t8103", lines, QUICK, settings, status)
 
     story = run({"disk": DISK, "first": SOME}, FAULTS, HAZARD)
-    story |= run({"disk": DISK, "unaware": "python3 -c " + shlex.quote(LOADS), "second": SOME},
-                 FAULTS, HAZARD)
+    story |= run({"disk": DISK, "unaware": "python3 -c " + shlex.quote(LOADS),
+                  "early": "anectl doctor", "second": SOME}, FAULTS, HAZARD)
     # From here the machine's own folder does not outlast a boot.
     shutil.rmtree(share / "state")
     story |= run({
         "third": SOME,
+        "doctor": as_nobody("anectl doctor --json"),
         "mode": "cat /sys/module/ane/parameters/bringup",
         "bench": "chmod 666 /dev/accel/accel0; cp /share/pool.anem /tmp; "
                  + as_nobody("anectl bench -n1 /tmp/pool.anem"),
@@ -62,6 +63,7 @@ def story_fixture(tmp_path_factory):
         "still": "anectl verify /share/pool.anem && anectl verify /share/gain.anem",
         "retried": f"{SOME} --retry {RESETS} {HANGS}",
         "free": "anectl verify /share/gain.anem",
+        "well": "anectl doctor",
     }, [])
 
 
@@ -112,6 +114,16 @@ def test_failed_forms_are_refused_by_name_to_all_but_the_simulator(story):
     assert "'max pool', which gave a wrong result" in story["bench"].text
     assert story["verify"].status == 1 and f"--retry {RESETS}" in story["verify"].text
     assert story["sound"].status == 0 and story["simulated"].status == 0
+
+
+def test_doctor_warns_of_what_has_not_passed(story):
+    assert f"not passed: {RESETS} (running)" in story["early"].text
+    (found,) = (each for each in json.loads(story["doctor"].text)["checks"]
+                if each["check"] == "bring-up")
+    assert found["status"] == "warning" and "are refused" in found["detail"]
+    for words in (f"{RESETS} (reset)", f"{HANGS} (hung)", f"{WRONG} (wrong)"):
+        assert words in found["detail"]
+    assert "Nothing is wrong" in story["well"].text
 
 
 def test_a_wrong_form_is_tried_again_and_a_harmful_one_only_on_request(story):

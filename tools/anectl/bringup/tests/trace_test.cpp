@@ -91,7 +91,8 @@ TEST(Traces, OfAnM2DoNotDependOnWhenThePowerWentOff)
 	EXPECT_THAT(fold(ane::Generation::H14, closing), IsEmpty());
 	EXPECT_THAT(fold(ane::Generation::H14, all),
 		    ElementsAre("read set+0x8b8 GATE = 0x30000000", "write set+0x8b8 GATE = 0x0",
-				"read set+0x8b8 GATE = 0x0", "read pmgr+0xc010 POWER_STATE = 0xf0"));
+				"read set+0x8b8 GATE = 0x0",
+				"read pmgr+0xc010 POWER_STATE = 0xf0"));
 }
 
 TEST(Traces, AreComparedOnlyUntilTheyPartWays)

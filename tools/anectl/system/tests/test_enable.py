@@ -63,6 +63,8 @@ def after_fixture(cut: Session, disk: Path) -> Session:
         "disable_guarded": "anectl disable",
         "still_guarded": DOCTOR,
         "unit_after_disable": "anectl enable --at-boot",
+        "unloadable": "unshare -m sh -c 'mount -t tmpfs none /lib/modules && anectl enable'",
+        "unit_after_failure": "anectl enable --at-boot",
         "enable": "anectl enable --persistent --guard-seconds 3600 --json",
         "armed": f"test -e {GUARD} && test -e /run/unit",
         "shutdown": f"kill -TERM $(pidof anectl) && {AWAIT_CLEAR}",
@@ -77,6 +79,8 @@ def after_fixture(cut: Session, disk: Path) -> Session:
         "unloaded": DOCTOR,
         "again": "rmmod ane_overlay && modprobe ane_overlay && anectl enable --guard-seconds 1",
         "expired": AWAIT_CLEAR,
+        "mode": f"umask 077; anectl enable --guard-seconds 3600 >&2 && stat -c %a {GUARD} && "
+                f"kill -TERM $(pidof anectl) && {AWAIT_CLEAR}",
         "twice": "anectl enable --guard-seconds 3600 && first=$(pidof anectl) && "
                  "anectl enable --guard-seconds 3600 && kill -TERM $first && "
                  f"while kill -0 $first; do sleep 0.2; done && test -e {GUARD}",
@@ -121,6 +125,15 @@ def test_disable_keeps_the_record_of_a_crash(after: Session) -> None:
     failed(after, "unit_after_disable", "the machine died")
 
 
+def test_an_enable_that_loads_nothing_keeps_the_record(after: Session) -> None:
+    failed(after, "unloadable", "modprobe")
+    failed(after, "unit_after_failure", "the machine died")
+
+
+def test_any_user_can_read_the_guard(after: Session) -> None:
+    assert after["mode"].out == "644\n"
+
+
 def test_enable_runs_the_smoke_test_and_turns_the_unit_on(after: Session) -> None:
     succeeded(after, "enable", "armed")
     assert after["enable"].json["smoke_passed"] and after["enable"].json["made_persistent"]
@@ -138,8 +151,8 @@ def test_doctor_on_a_healthy_machine(after: Session) -> None:
     succeeded(after, "healthy", "in_group")
     assert [check["check"] for check in after["healthy"].json["checks"]] == [
         "chip", "page-size", "kernel", "module", "headers", "dkms", "sleep", "boot-stub",
-        "firmware", "wiring", "boot-guard", "overlay", "darts", "binding", "permission", "engine",
-        "jobs"]
+        "firmware", "wiring", "bring-up", "boot-guard", "overlay", "darts", "binding",
+        "permission", "engine", "jobs"]
 
 
 def test_doctor_on_no_permission(after: Session) -> None:
@@ -155,6 +168,7 @@ def test_the_report_names_no_user_and_no_host(after: Session) -> None:
 
 def test_disable_unloads_the_driver_and_leaves_the_nodes(after: Session) -> None:
     failed(after, "busy", "the driver is in use")
+    assert after["busy"].out == "ane.service is off.\n"
     assert after["disable"].json == {
         "was_persistent": True, "was_loaded": True, "in_boot_image": False}
     succeeded(after, "off")
