@@ -44,8 +44,8 @@ def test_the_reader_knows_a_harmful_command(command):
 def test_no_page_message_or_script_gives_one():
     files = [file for file in Files([]).all if not is_test(file)] + [Path(".copr/Makefile")]
     texts = {file: (TOP / file).read_text(errors="replace") for file in files}
-    assert {"dnf", "apt", "pacman"} <= dict(COMMAND.findall(texts[Path("README.md")])).keys()
     assert [f"{file}: {fault}" for file, text in texts.items() for fault in faults(text)] == []
+    assert {"dnf", "apt", "pacman"} <= dict(COMMAND.findall(texts[Path("README.md")])).keys()
 
 
 @pytest.mark.parametrize("file, field, allowed", [
