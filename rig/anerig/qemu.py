@@ -73,7 +73,7 @@ def program() -> Path:
     source, env = _copied(tree) if tree else _debian_source(), _meson()
     build, key = source.home / "build", digest(source.key, DEVICES, *OPTIONS)
     binary = source.home / f"bin/{PROGRAM}-{digest(key, *GLUE)}"
-    title = "building QEMU, which takes about 4 minutes on two cores the first time"
+    title = "building QEMU, which takes about 3 minutes on two cores the first time"
 
     def configure(step: Step) -> None:
         update(source.path / "configs/devices/aarch64-softmmu/rig.mak", DEVICES.encode())
