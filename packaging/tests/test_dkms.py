@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from anerig import checkout, debian_kernel, flavours, kernel, packaging
+from anerig import checkout, flavours, kernel, packaging
 from anerig.paths import CROSS_COMPILE, RIG, TOP
 from anerig.steps import JOBS
 
@@ -147,12 +147,10 @@ def test_the_source_itself_refuses_a_kernel_whose_fences_need_a_lock(tmp_path: P
 
 
 def test_no_kernel_is_claimed_that_is_older_than_the_one_we_build_for() -> None:
-    doctor, oldest = "tools/anectl/system/check_install.cpp", kernel.OLDEST_SERIES
-    for file, pattern, series in (("dkms.conf", r'KERNEL_MIN="(.*)"', oldest),
-                                  ("rig/build-modules", r"older than ([\d.]+)", oldest),
-                                  (doctor, r'oldestKernel = "(.*)"', oldest),
-                                  (doctor, r'TestedKernel = "(.*)"', debian_kernel.SERIES)):
-        assert re.findall(pattern, (TOP / file).read_text()) == [series]
+    for file, pattern in (("dkms.conf", r'KERNEL_MIN="(.*)"'),
+                          ("rig/build-modules", r"older than ([\d.]+)"),
+                          ("tools/anectl/system/check_install.cpp", r'oldestKernel = "(.*)"')):
+        assert re.findall(pattern, (TOP / file).read_text()) == [kernel.OLDEST_SERIES]
 
 
 def test_the_archive_can_be_made_again_from_itself(tree: Tree, tmp_path: Path) -> None:

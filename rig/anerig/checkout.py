@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from . import debian
-from .kernel import MAKE, Kernel, require_plain
+from .kernel import Kernel, require_plain
 from .paths import BUILD, CROSS_COMPILE, LOGS, RIG, TOP
 from .steps import JOBS, Step, cached, capture, digest, locked, update
 
@@ -116,8 +116,7 @@ def driver(kernel: Kernel, gcov: bool = False) -> Path:
 
     def build(step: Step) -> None:
         mirror(files, folder)
-        step.run(*MAKE, "-C", kernel.build, f"M={folder}", *(["ANE_GCOV=1"] if gcov else []),
-                 "modules")
+        step.run(*kernel.make, f"M={folder}", *(["ANE_GCOV=1"] if gcov else []), "modules")
 
     return cached(folder, f"{_key(kernel, files)} {version()}", "building the driver", build)
 
@@ -134,6 +133,6 @@ def rig_modules(kernel: Kernel) -> Path:
         # An Asahi tree given as KERNEL_SRC has the real thing.
         if "pm_runtime_" not in (folder / "apple-dart.c").read_text():
             step.run("patch", "-p1", "-i", RIG / "modules/apple-dart-runtime-pm.patch", cwd=folder)
-        step.run(*MAKE, "-C", kernel.build, f"M={folder}", "modules")
+        step.run(*kernel.make, f"M={folder}", "modules")
 
     return cached(folder, _key(kernel, files), "building the rig's modules", build)

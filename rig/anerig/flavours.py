@@ -3,8 +3,11 @@
 
 from . import debian_kernel, kernel
 
-NAMES = ("debug", "release", "debian")
+OWN = ("debug", "release")
+NAMES = (*OWN, "debian", "oldest")
 
 
 def get(name: str) -> kernel.Kernel:
-    return debian_kernel.get() if name == "debian" else kernel.guest(name)
+    if name in OWN:
+        return kernel.guest(name)
+    return debian_kernel.get() if name == "debian" else kernel.oldest_guest()

@@ -34,6 +34,12 @@ class Kernel:
     source: Source
     build: Path
     key: str
+    # What make needs to use the kernel's own compiler.
+    variables: tuple[str, ...] = ()
+
+    @property
+    def make(self) -> list[Argument]:
+        return [*MAKE, *self.variables, "-C", self.build]
 
     @property
     def release(self) -> str:
@@ -144,12 +150,12 @@ def _build(tree: Source, name: str, settings: list[str], targets: list[str], tit
 
     compiler = capture(f"{CROSS_COMPILE}gcc", "-dumpfullversion")
     key = digest(tree.key, compiler, *settings, *targets, *variables)
-    return Kernel(tree, cached(build, key, title, compile_kernel), key)
+    return Kernel(tree, cached(build, key, title, compile_kernel), key, variables)
 
 
 def guest(flavour: str) -> Kernel:
     return _build(source(), flavour, _settings("common", flavour), ["Image", "modules"],
-                  f"building the {flavour} kernel, which takes 5 to 12 minutes on two cores")
+                  f"building the {flavour} kernel, which takes about 6 minutes on two cores")
 
 
 def oldest() -> Kernel:
@@ -157,6 +163,15 @@ def oldest() -> Kernel:
     return _build(_fetched(OLDEST_SERIES, _unpack_oldest), "headers-llvm",
                   _settings("common", "release"), ["modules_prepare"],
                   f"preparing Linux {OLDEST_SERIES}'s headers", f"LLVM={LLVM}/")
+
+
+def oldest_guest() -> Kernel:
+    """The same, built."""
+    apt.install_host("check")
+    return _build(_fetched(OLDEST_SERIES, _unpack_oldest), "release-llvm",
+                  _settings("common", "release"), ["Image", "modules"],
+                  f"building Linux {OLDEST_SERIES} with Clang, which takes about 8 minutes on two "
+                  "cores", f"LLVM={LLVM}/")
 
 
 def small_pages() -> Kernel:

@@ -122,7 +122,7 @@ def _parser() -> argparse.ArgumentParser:
         help=f"{', '.join(SOCS)} (default: t8103)")
     add("--kernel", choices=flavours.NAMES, default="debug",
         help="debug (default) has KASAN, lockdep, kmemleak and fault injection; debian is "
-        "Debian's own")
+        "Debian's own; oldest is the oldest that we accept, built with Clang")
     add("--append", action="append", default=[], metavar="ARGUMENT",
         help="add to the kernel's command line, such as iommu.passthrough=1")
     add("--dart", choices=("asahi", "mainline"), default="asahi",

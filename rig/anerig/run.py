@@ -90,7 +90,8 @@ def _judge(options: Options, machine: Machine, outcome: Outcome) -> int:
 def _path(options: Options) -> Path:
     if options.show == "kernel-dir":
         return flavours.get(options.kernel).build
-    source = flavours.get("debian").source if options.kernel == "debian" else kernel.source()
+    source = (kernel.source() if options.kernel in flavours.OWN
+              else flavours.get(options.kernel).source)
     if options.show == "kernel-src":
         return source.path
     return devicetree.board(source, SOCS[options.soc])

@@ -19,7 +19,6 @@ namespace
 {
 
 constexpr const char *oldestKernel = "7.1";
-constexpr const char *oldestTestedKernel = "7.2";
 
 bool kernelIsOlderThan(const char *series)
 {
@@ -104,8 +103,6 @@ Finding checkKernel(Examination &exam)
 	if (exists("/sys/class/drm") && !exists("/sys/class/accel"))
 		return advise(Verdict::Problem, name + " lacks CONFIG_DRM_ACCEL, so DKMS skips it",
 			      exam.distribution.installLargePageKernel());
-	if (kernelIsOlderThan(oldestTestedKernel))
-		return { Verdict::Note, name + " is accepted, but the driver is untested on it" };
 	return { Verdict::Ok, name };
 }
 

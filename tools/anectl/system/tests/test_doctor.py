@@ -218,8 +218,7 @@ def test_a_failure_before_any_job_starts(m2: Session) -> None:
 
 
 def test_kernels_from_7_1_are_accepted(m1: Session) -> None:
-    status, detail, _ = m1["linux_7_1"].check("kernel")
-    assert status == "note" and "untested" in detail
+    assert m1["linux_7_1"].check("kernel")[0] == "ok"
     assert m1["linux_7_10"].check("kernel")[0] == "ok"
 
 
