@@ -18,8 +18,8 @@ SKIPPED = 77
 # What depends most on the kernel: its scheduler and fences, dma-bufs, power, and unbinding.
 ON_DEBIAN = {
     "t6001": "ane_jobs --gtest_filter='Syncobjs.*:Sharing.Udmabuf*:Power.JobAfter*'; "
-             "ane_recovery --gtest_filter='Recovery.JobAfter*:MidJob.Unbinding*'",
-    "t8112": "ane_recovery --gtest_filter='Recovery.JobAfterAHang*'",
+             "ane_recovery --gtest_filter='Recovery.JobAfter*:MidJob.Unbinding*:StuckOff.*'",
+    "t8112": "ane_recovery --gtest_filter='Recovery.JobAfterAHang*:*LeavesThePowerOff'",
 }
 
 

@@ -23,6 +23,8 @@ EXPECTED = re.compile("|".join((
     r"Setting dangerous option (firmware_sha256|bringup) - tainting kernel",
     # Debian's drm.ko, built again without Rust.
     r"^Unsupported value for CONFIG_DRM_PANIC_SCREEN",
+    # Linux 7.1, whose guest is told of no caches.
+    r"^cacheinfo: Unable to detect cache hierarchy",
     # An injected allocation failure that strikes kmemleak, which copes.
     r"^kmemleak: Cannot allocate a scan area",
     # Says only that there were more of the messages before it.

@@ -30,6 +30,36 @@
 /* The engine, its domains' devices and its DARTs */
 #define ANE_MAX_HOLDERS		(1 + ANE_MAX_DOMAINS + ANE_DART_COUNT)
 
+/* Lists every device that keeps a domain of the engine on, consumers first. */
+static unsigned int ane_pm_list_holders(struct ane_device *ane, struct device **holders)
+{
+	struct dev_pm_domain_list *list = ane->pm.list;
+	unsigned int count = 0;
+
+	holders[count++] = ane->dev;
+	for (unsigned int i = list->num_pds; i--;)
+		holders[count++] = list->pd_devs[i];
+	for (unsigned int i = 0; i < ANE_DART_COUNT; i++)
+		holders[count++] = ane->dart.devs[i];
+
+	return count;
+}
+
+/* Before Linux 7.3, a device that has once failed to resume is never tried again. */
+static int ane_pm_resume_failed(struct ane_device *ane)
+{
+	struct device *holders[ANE_MAX_HOLDERS];
+	unsigned int count = ane_pm_list_holders(ane, holders);
+
+	for (unsigned int i = 0; i < count; i++) {
+		if (READ_ONCE(holders[i]->power.runtime_error) &&
+		    pm_runtime_status_suspended(holders[i]))
+			pm_runtime_set_suspended(holders[i]);
+	}
+
+	return -EIO;
+}
+
 static bool ane_pm_take_lingering(struct ane_device *ane)
 {
 	ane_pm_assert_owner(ane);
@@ -91,7 +121,10 @@ int ane_pm_owner_get(struct ane_device *ane)
 	if (unlikely(ane->pm.suspended))
 		return -ECANCELED;
 
-	return pm_runtime_resume_and_get(ane->dev) ? ane_note_error(ane, -EIO) : 0;
+	if (unlikely(pm_runtime_resume_and_get(ane->dev)))
+		return ane_note_error(ane, ane_pm_resume_failed(ane));
+
+	return 0;
 }
 
 /* The same in atomic context, if the power is on already. */
@@ -176,7 +209,7 @@ struct ane_device *ane_pm_get(struct ane_device *ane)
 	wait_event(pm->wait, ane_pm_try_enter(pm));
 
 	if (!READ_ONCE(ane->gone))
-		ret = pm_runtime_resume_and_get(ane->dev) ? -EIO : 0;
+		ret = pm_runtime_resume_and_get(ane->dev) ? ane_pm_resume_failed(ane) : 0;
 	if (ret) {
 		ane_pm_leave(pm);
 		return ERR_PTR(ret);
@@ -212,21 +245,6 @@ void ane_pm_wake(struct ane_device *ane)
 void ane_pm_drain(struct ane_device *ane)
 {
 	wait_event(ane->pm.wait, ane_pm_unused(&ane->pm));
-}
-
-/* Lists every device that keeps a domain of the engine on, consumers first. */
-static unsigned int ane_pm_list_holders(struct ane_device *ane, struct device **holders)
-{
-	struct dev_pm_domain_list *list = ane->pm.list;
-	unsigned int count = 0;
-
-	holders[count++] = ane->dev;
-	for (unsigned int i = list->num_pds; i--;)
-		holders[count++] = list->pd_devs[i];
-	for (unsigned int i = 0; i < ANE_DART_COUNT; i++)
-		holders[count++] = ane->dart.devs[i];
-
-	return count;
 }
 
 /*
@@ -310,7 +328,7 @@ static int ane_pm_cycle_until(struct ane_device *ane, bool *seen_off)
 	pm_runtime_put_sync_suspend(ane->dev);
 	ret = ane_pm_power_off(ane, seen_off) ? 0 : -EBUSY;
 	if (pm_runtime_get_sync(ane->dev) < 0)
-		ret = -EIO;
+		ret = ane_pm_resume_failed(ane);
 
 	pm_runtime_use_autosuspend(ane->dev);
 	for_each_set_bit(i, &forbidden, count)
