@@ -158,20 +158,23 @@ def guest(flavour: str) -> Kernel:
                   f"building the {flavour} kernel, which takes about 6 minutes on two cores")
 
 
+def _oldest_by_clang(name: str, targets: list[str], title: str) -> Kernel:
+    return _build(_fetched(OLDEST_SERIES, _unpack_oldest), name, _settings("common", "release"),
+                  targets, title, f"LLVM={LLVM}/")
+
+
 def oldest() -> Kernel:
-    """The oldest supported series, prepared with Clang for compiling modules, but not built."""
-    return _build(_fetched(OLDEST_SERIES, _unpack_oldest), "headers-llvm",
-                  _settings("common", "release"), ["modules_prepare"],
-                  f"preparing Linux {OLDEST_SERIES}'s headers", f"LLVM={LLVM}/")
+    """The oldest supported series, prepared for compiling modules, but not built."""
+    return _oldest_by_clang("headers-llvm", ["modules_prepare"],
+                            f"preparing Linux {OLDEST_SERIES}'s headers")
 
 
 def oldest_guest() -> Kernel:
-    """The same, built."""
+    # Clang is in this group.
     apt.install_host("check")
-    return _build(_fetched(OLDEST_SERIES, _unpack_oldest), "release-llvm",
-                  _settings("common", "release"), ["Image", "modules"],
-                  f"building Linux {OLDEST_SERIES} with Clang, which takes about 8 minutes on two "
-                  "cores", f"LLVM={LLVM}/")
+    return _oldest_by_clang("release-llvm", ["Image", "modules"],
+                            f"building Linux {OLDEST_SERIES} with Clang, which takes about 8 "
+                            "minutes on two cores")
 
 
 def small_pages() -> Kernel:

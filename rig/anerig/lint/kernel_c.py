@@ -71,7 +71,7 @@ def _compile(linux: Kernel, name: str, sources: Mapping[Path, Path],
 
 
 def _kbuild(linux: Kernel, folder: Path, *arguments: Argument) -> list[Argument]:
-    return [*kernel.MAKE, "-s", "-C", linux.build, f"M={folder}", "W=1", *arguments]
+    return [*linux.make, "-s", f"M={folder}", "W=1", *arguments]
 
 
 def _driver() -> dict[Path, Path]:

@@ -86,8 +86,8 @@ def prepare(share: Path) -> None:
     (share / "foreign").mkdir()
     (share / "foreign/ane.c").write_text(FOREIGN)
     (share / "foreign/Kbuild").write_text("obj-m := ane.o\n")
-    subprocess.run([*kernel.MAKE, "-s", "-C", kernel.guest("release").build,
-                    f"M={share}/foreign", "modules"], check=True)
+    subprocess.run([*kernel.guest("release").make, "-s", f"M={share}/foreign", "modules"],
+                   check=True)
 
 
 @pytest.fixture(name="m1", scope="module")
